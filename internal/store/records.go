@@ -1,0 +1,92 @@
+package store
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// Put stores value as JSON, and makes the bucket if it is new.
+func Put(tx *bolt.Tx, bucket string, key []byte, value any) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	records, err := tx.CreateBucketIfNotExists([]byte(bucket))
+	if err != nil {
+		return err
+	}
+	return records.Put(key, text)
+}
+
+// Get returns the value under key, and whether there is one.
+func Get[T any](tx *bolt.Tx, bucket string, key []byte) (value T, found bool, err error) {
+	records := tx.Bucket([]byte(bucket))
+	if records == nil {
+		return value, false, nil
+	}
+	text := records.Get(key)
+	if text == nil {
+		return value, false, nil
+	}
+	value, err = parse[T](bucket, key, text)
+	return value, err == nil, err
+}
+
+// Delete removes the value under key, if there is one.
+func Delete(tx *bolt.Tx, bucket string, key []byte) error {
+	if records := tx.Bucket([]byte(bucket)); records != nil {
+		return records.Delete(key)
+	}
+	return nil
+}
+
+// Each visits a bucket's values from the last key to the first, which in a log
+// is newest first, until visit returns false. key is valid only during the visit.
+func Each[T any](tx *bolt.Tx, bucket string, visit func(key []byte, value T) (more bool)) error {
+	records := tx.Bucket([]byte(bucket))
+	if records == nil {
+		return nil
+	}
+	cursor := records.Cursor()
+	for key, text := cursor.Last(); key != nil; key, text = cursor.Prev() {
+		value, err := parse[T](bucket, key, text)
+		if err != nil {
+			return err
+		}
+		if !visit(key, value) {
+			break
+		}
+	}
+	return nil
+}
+
+// Append adds value to a log that keeps its newest keep entries, and returns
+// the new entry's key.
+func Append(tx *bolt.Tx, bucket string, value any, keep uint64) ([]byte, error) {
+	records, err := tx.CreateBucketIfNotExists([]byte(bucket))
+	if err != nil {
+		return nil, err
+	}
+	sequence, err := records.NextSequence()
+	if err != nil {
+		return nil, err
+	}
+	cursor := records.Cursor()
+	for key, _ := cursor.First(); key != nil && binary.BigEndian.Uint64(key)+keep <= sequence; key, _ = cursor.First() {
+		if err := cursor.Delete(); err != nil {
+			return nil, err
+		}
+	}
+	key := binary.BigEndian.AppendUint64(nil, sequence)
+	return key, Put(tx, bucket, key, value)
+}
+
+func parse[T any](bucket string, key, text []byte) (value T, err error) {
+	if err := json.Unmarshal(text, &value); err != nil {
+		return value, fmt.Errorf("stored record %q in %s is damaged: %w", key, bucket, err)
+	}
+	return value, nil
+}

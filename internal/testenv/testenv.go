@@ -1,0 +1,58 @@
+// Package testenv finds what tests need from outside the project.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// Program returns the path of an outside program, which the named Debian
+// package installs. Without it the test is skipped, or fails in CI.
+func Program(t testing.TB, name, debianPackage string) string {
+	t.Helper()
+	for _, candidate := range []string{name, "/usr/sbin/" + name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	Missing(t, name, debianPackage)
+	return ""
+}
+
+// File is Program for a file that a package installs.
+func File(t testing.TB, path, debianPackage string) string {
+	t.Helper()
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, filepath.Base(path), debianPackage)
+	}
+	return path
+}
+
+// Missing skips the test for want of something, in words that `make test`
+// gathers into one install command. In CI it fails the test.
+func Missing(t testing.TB, what, debianPackage string) {
+	t.Helper()
+	Unsupported(t, what+" is missing: apt install "+debianPackage)
+}
+
+// Unsupported skips a test that this host cannot run. In CI it fails the test.
+func Unsupported(t testing.TB, why string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal(why)
+	}
+	t.Skip(why)
+}
+
+// OutsideFile returns the path of a test file that is not part of the project,
+// under the folder that EDGECLAW_TEST_FILES names.
+func OutsideFile(t testing.TB, name string) string {
+	t.Helper()
+	folder := os.Getenv("EDGECLAW_TEST_FILES")
+	if folder == "" {
+		Unsupported(t, "EDGECLAW_TEST_FILES does not name a folder with "+name)
+	}
+	return filepath.Join(folder, name)
+}

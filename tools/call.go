@@ -1,0 +1,206 @@
+package tools
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+)
+
+const (
+	// maxResult bounds a result's JSON, so that a reply fits any broker.
+	maxResult  = 256 << 10
+	maxMessage = 4 << 10
+	// overrun is how long past its time limit a tool may take to wind up.
+	overrun = 10 * time.Second
+)
+
+// An Auditor records calls that change something.
+type Auditor interface {
+	// Begin runs before the call, so that a power cut cannot hide one. If it
+	// fails the call does not run. end gets the failure, or nil for success.
+	Begin(action Action) (end func(*Error), err error)
+}
+
+// prepared is a valid call and policy's ruling on it.
+type prepared struct {
+	tool   *Tool
+	args   map[string]any
+	needs  []Class
+	ruling ruling
+	run    runner
+}
+
+// Call takes a request through the gate. Every failure becomes a reply.
+func (r *Registry) Call(ctx context.Context, who Principal, request Request) Reply {
+	result, err := r.call(ctx, who, request)
+	if err == nil {
+		return Reply{ID: request.ID, OK: true, Result: result}
+	}
+	reply := Failure(request.ID, err)
+	reply.Error.Message = clipText(reply.Error.Message, maxMessage)
+	reply.Error.Details = Clip(reply.Error.Details, maxResult)
+	if reply.Error.Code == Denied {
+		r.options.Logger.Warn("call refused", "origin", who.Origin, "model", who.Model, "reason", reply.Error.Message)
+	}
+	return reply
+}
+
+// Check returns the error with which an unattended call would be refused now,
+// and runs nothing. It is for requests that are stored to run later.
+func (r *Registry) Check(who Principal, request Request) (err error) {
+	defer r.recoverInto(&err)
+	call, err := r.prepare(who, request)
+	if err == nil && call.ruling.verdict == ask {
+		return call.ruling.refusal(call.tool.name)
+	}
+	return err
+}
+
+func (r *Registry) call(ctx context.Context, who Principal, request Request) (_ json.RawMessage, err error) {
+	defer r.recoverInto(&err)
+	call, err := r.prepare(who, request)
+	if err != nil {
+		return nil, err
+	}
+	if call.ruling.verdict == ask {
+		if err := call.approve(ctx, call.action(who, request)); err != nil {
+			return nil, err
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("%s did not start: %w", call.tool.name, ctx.Err())
+	}
+	ctx = context.WithValue(ctx, callerKey{}, who)
+	changes := slices.ContainsFunc(call.needs, func(class Class) bool { return class != Read })
+	if !changes || r.options.Auditor == nil {
+		return r.run(ctx, call)
+	}
+	end, err := r.options.Auditor.Begin(call.action(who, request))
+	if err != nil {
+		return nil, Errorf(Unavailable, "%s did not run, because it could not be recorded: %v", call.tool.name, err).
+			WithHint("check that the disk has room and is writable")
+	}
+	result, err := r.run(ctx, call)
+	if err != nil {
+		end(AsError(err))
+		return nil, err
+	}
+	end(nil)
+	return result, nil
+}
+
+func (r *Registry) prepare(who Principal, request Request) (*prepared, error) {
+	name, rawArgs, err := request.asCall()
+	if err != nil {
+		return nil, err
+	}
+	found, err := r.resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	tool := found.tool
+	if reason := tool.switchedOff(); reason != nil {
+		return nil, fmt.Errorf("%s is switched off: %w", tool.name, reason)
+	}
+	args, err := tool.parameters().check(rawArgs, found.adapt, tool.adapt)
+	if err != nil {
+		invalid := AsError(fmt.Errorf("%s: %w", tool.name, err))
+		invalid.Code = InvalidArgs
+		return nil, invalid
+	}
+	needs, run, err := tool.bind(must(encode(args)))
+	if err != nil {
+		return nil, err
+	}
+	if len(needs.All)+len(needs.OneOf) == 0 {
+		needs.All = tool.risk // no call goes unjudged
+	}
+	guarded := slices.DeleteFunc(slices.Clone(tool.parameters().guarded), func(name string) bool { return args[name] != true })
+	call := &prepared{
+		tool: tool, args: args, run: run,
+		needs:  slices.Concat(needs.All, needs.OneOf[:min(1, len(needs.OneOf))]),
+		ruling: r.options.Policy.judge(who, tool.name, needs, guarded),
+	}
+	if call.ruling.verdict == deny {
+		return nil, call.ruling.refusal(tool.name)
+	}
+	if check := r.options.Policy.RemoteExec; check != nil && !who.Origin.Local() && slices.Contains(call.needs, Exec) {
+		if err := check(); err != nil {
+			refusal := AsError(err)
+			refusal.Code = Denied
+			return nil, refusal
+		}
+	}
+	return call, nil
+}
+
+func (c *prepared) action(who Principal, request Request) Action {
+	return Action{
+		RequestID: request.ID, Principal: who, Tool: c.tool.name,
+		Args: c.tool.parameters().summarise(c.args), Needs: c.needs,
+	}
+}
+
+func (c *prepared) approve(ctx context.Context, action Action) error {
+	approver, _ := ctx.Value(approverKey{}).(Approver)
+	if approver == nil {
+		return c.ruling.refusal(c.tool.name)
+	}
+	approved, err := approver(ctx, action)
+	if err != nil {
+		return fmt.Errorf("asking about %s: %w", c.tool.name, err)
+	}
+	if !approved {
+		return Errorf(Denied, "%s was not approved", c.tool.name)
+	}
+	return nil
+}
+
+// run waits for the tool even when the caller has gone, because only the tool
+// knows where it is safe to stop. Only one that outlasts its limit is left behind.
+func (r *Registry) run(parent context.Context, call *prepared) (json.RawMessage, error) {
+	name, limit := call.tool.name, call.tool.timeout
+	ctx, cancel := context.WithTimeout(parent, limit)
+	defer cancel()
+	var (
+		value any
+		err   error
+	)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer r.recoverInto(&err)
+		value, err = call.run(ctx)
+	}()
+	abandon := time.NewTimer(limit + overrun)
+	defer abandon.Stop()
+	select {
+	case <-done:
+	case <-abandon.C:
+		return nil, Errorf(Timeout, "%s did not finish in %v and did not stop when told to", name, limit).
+			WithHint("it may still take effect, so look before you repeat it")
+	}
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil && parent.Err() == nil {
+		return nil, Errorf(Timeout, "%s did not finish in %v: %v", name, limit, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	result, err := encode(value)
+	if err != nil {
+		return nil, Errorf(Internal, "%s ran, but its result is not JSON: %v", name, err)
+	}
+	return Clip(result, maxResult), nil
+}
+
+func (r *Registry) recoverInto(err *error) {
+	if cause := recover(); cause != nil {
+		r.options.Logger.Error("tool panicked", "cause", cause, "stack", string(debug.Stack()))
+		*err = Errorf(Internal, "the tool crashed: %v", cause).
+			WithHint("this is a bug in edgeclaw; its log has the stack trace")
+	}
+}

@@ -1,0 +1,85 @@
+package tools
+
+import (
+	"context"
+	"encoding/json"
+)
+
+// Origin is the way by which a call came in.
+type Origin string
+
+// The origins that a [Policy] knows. Any other starts with no rights.
+const (
+	CLI    Origin = "cli"    // a person or script on this host
+	Config Origin = "config" // a job written in the config file
+	MQTT   Origin = "mqtt"
+	MCP    Origin = "mcp"
+)
+
+// Local reports whether the origin is the host's own user, who can edit the
+// config and so cannot be kept from anything.
+func (o Origin) Local() bool { return o == CLI || o == Config }
+
+// Principal is who makes a call. Whatever runs later on someone's behalf
+// stores this, and is judged afresh each time.
+type Principal struct {
+	Origin Origin `json:"origin"`
+	// Key names the key that signed the request, if one did.
+	Key string `json:"key,omitempty"`
+	// Model is true when a model chose the call.
+	Model bool `json:"model,omitempty"`
+}
+
+// Progress is news from a long call.
+type Progress struct {
+	Stage string `json:"stage"`
+	Done  int    `json:"done,omitempty"`
+	Total int    `json:"total,omitempty"` // 0 when the stage has no measure
+	Note  string `json:"note,omitempty"`
+}
+
+// Action is a call that has passed validation, as it is shown to an
+// [Approver] and an [Auditor].
+type Action struct {
+	RequestID string    `json:"request_id,omitempty"`
+	Principal Principal `json:"principal"`
+	Tool      string    `json:"tool"`
+	// Args are the normalised arguments, with binary data named by size and hash.
+	Args  json.RawMessage `json:"args"`
+	Needs []Class         `json:"needs"`
+}
+
+// An Approver asks a person about a call that policy marks "ask".
+type Approver func(ctx context.Context, action Action) (approved bool, err error)
+
+type (
+	callerKey   struct{}
+	progressKey struct{}
+	approverKey struct{}
+)
+
+// Caller returns the principal of the call that ctx belongs to. Outside a call
+// it is the zero principal, which has no rights.
+func Caller(ctx context.Context) Principal {
+	principal, _ := ctx.Value(callerKey{}).(Principal)
+	return principal
+}
+
+// WithProgress sends the progress of calls made with the returned context to
+// receive, which must not block.
+func WithProgress(ctx context.Context, receive func(Progress)) context.Context {
+	return context.WithValue(ctx, progressKey{}, receive)
+}
+
+// Report tells the caller, if it listens, how far the call has come.
+func Report(ctx context.Context, progress Progress) {
+	if receive, _ := ctx.Value(progressKey{}).(func(Progress)); receive != nil {
+		receive(progress)
+	}
+}
+
+// WithApprover lets calls made with the returned context ask a person. With no
+// approver, "ask" refuses.
+func WithApprover(ctx context.Context, approve Approver) context.Context {
+	return context.WithValue(ctx, approverKey{}, approve)
+}
