@@ -1,0 +1,175 @@
+package cron
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // small images ship without a zone database
+
+	expression "github.com/netresearch/go-cron"
+
+	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	minInterval = time.Second
+	maxInterval = 3650 * 24 * time.Hour
+	maxSchedule = 256 // bytes
+)
+
+// schedule says when a job runs. Exactly one of its fields is set.
+type schedule struct {
+	every    time.Duration
+	at       time.Time
+	calendar *calendar
+}
+
+// CheckSchedule reports whether a schedule can be used in a time zone, which
+// is the host's when empty. It does not look at the clock, so a config stays
+// valid after its one-shot job has run. The error is a *tools.Error.
+func CheckSchedule(schedule, timezone string) error {
+	_, err := parseSchedule(schedule, timezone)
+	return err
+}
+
+func parseSchedule(text, timezone string) (parsed schedule, err error) {
+	zone, err := loadZone(timezone)
+	if err != nil {
+		return parsed, err
+	}
+	fields := strings.Fields(text)
+	switch {
+	case len(text) > maxSchedule:
+		err = fmt.Errorf("it is longer than %d bytes", maxSchedule)
+	case len(fields) == 0:
+		err = errors.New("it is empty")
+	case strings.EqualFold(fields[0], "@every"):
+		parsed.every, err = parseInterval(strings.Join(fields[1:], ""))
+	case strings.EqualFold(fields[0], "@at"):
+		parsed.at, err = parseInstant(strings.Join(fields[1:], " "))
+	default:
+		parsed.calendar, err = parseCalendar(fields, zone)
+	}
+	if err != nil {
+		return schedule{}, tools.Errorf(tools.InvalidArgs, "the schedule %s cannot be used: %v", names.Quote(text), err).
+			WithHint(`write "30 6 * * mon-fri" (minute hour day month weekday), "@daily", "@every 5m" or "@at 2030-01-31T06:30:00Z"`)
+	}
+	return parsed, nil
+}
+
+func loadZone(name string) (*time.Location, error) {
+	if name == "" {
+		return time.Local, nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, tools.Errorf(tools.InvalidArgs, "there is no time zone named %s", names.Quote(name)).
+			WithHint(`use a name such as "Europe/London" or "UTC", capitals included, or leave it out for the host's zone`)
+	}
+	return zone, nil
+}
+
+func parseInterval(text string) (time.Duration, error) {
+	text = strings.ToLower(text)
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		text = fmt.Sprintf("%dh", days*24)
+	}
+	interval, err := time.ParseDuration(text)
+	if err != nil {
+		return 0, errors.New("@every takes a length of time such as 30s, 1h30m or 7d")
+	}
+	if interval < minInterval || interval > maxInterval {
+		return 0, errors.New("an interval must be from 1s to 3650d")
+	}
+	return interval, nil
+}
+
+func parseInstant(text string) (time.Time, error) {
+	at, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
+	if err != nil || at.Unix() <= 0 || at.UTC().Year() > 9999 {
+		return at, errors.New("@at takes an RFC 3339 time, with seconds and a Z or an offset")
+	}
+	return at.UTC(), nil
+}
+
+// calendar is a cron expression in a time zone. The library matches it against
+// UTC only, where no hour is missing or repeated; the zone's rules are ours.
+type calendar struct {
+	inUTC *expression.SpecSchedule
+	zone  *time.Location
+	// fixed is true for times of day, as in "30 2 * * *", which must come once
+	// a day whatever the clocks do. "*/5 * * * *" only keeps a rhythm.
+	fixed bool
+}
+
+func parseCalendar(fields []string, zone *time.Location) (_ *calendar, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("it is not a cron expression")
+		}
+	}()
+	text := strings.ToLower(strings.Join(fields, " "))
+	switch {
+	case strings.Contains(text, "="):
+		return nil, errors.New("a time zone goes in timezone, not in the schedule")
+	case text[0] != '@' && len(fields) != 5 && len(fields) != 6:
+		return nil, fmt.Errorf("a cron expression has 5 fields, or 6 with seconds first, and this has %d", len(fields))
+	}
+	// As in crontab(5), a day of the month and a weekday are alternatives.
+	parsed, err := expression.NewParser(expression.SecondOptional | expression.Minute | expression.Hour |
+		expression.Dom | expression.Month | expression.Dow | expression.DowOrDom | expression.Descriptor).Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	spec, ok := parsed.(*expression.SpecSchedule)
+	if !ok {
+		return nil, errors.New("it names no time")
+	}
+	spec.Location = time.UTC
+	spec.MaxSearchYears = 9 // leap days can be eight years apart
+	if spec.Second == 0 || spec.Minute == 0 || spec.Hour == 0 || spec.Next(time.Unix(0, 0).UTC()).IsZero() {
+		return nil, errors.New("that time never comes")
+	}
+	rhythm := bits.OnesCount64(spec.Hour) >= 24
+	for _, field := range fields[:max(0, len(fields)-3)] {
+		rhythm = rhythm || field[0] == '*'
+	}
+	return &calendar{inUTC: spec, zone: zone, fixed: !rhythm}, nil
+}
+
+// next returns the first matching instant later than after. It searches one
+// stretch of constant UTC offset at a time. A fixed time that the clocks skip
+// comes at the end of the gap, and one that they repeat comes only once.
+func (c *calendar) next(after time.Time) time.Time {
+	from := after.Truncate(time.Second).Add(time.Second)
+	for {
+		start, end := from.In(c.zone).ZoneBounds()
+		if !end.IsZero() && !end.After(from) {
+			end = from.Add(time.Hour) // ZoneBounds ends a leap year a day early
+		}
+		offset := c.offset(from)
+		if c.fixed && !start.IsZero() {
+			repeated := c.offset(start.Add(-time.Second)) - offset
+			if fresh := start.Add(repeated); fresh.After(from) {
+				from = fresh
+			}
+		}
+		match := c.inUTC.Next(from.UTC().Add(offset - time.Second)).Add(-offset)
+		if end.IsZero() || match.Before(end) {
+			return match
+		}
+		if skipped := c.offset(end) - offset; c.fixed && match.Before(end.Add(skipped)) {
+			return end.UTC()
+		}
+		from = end
+	}
+}
+
+func (c *calendar) offset(at time.Time) time.Duration {
+	_, seconds := at.In(c.zone).Zone()
+	return time.Duration(seconds) * time.Second
+}
