@@ -1,0 +1,211 @@
+// Package mqtt is the way in over MQTT: requests arrive on the cmd topics, and
+// replies, progress, deliveries, events and the status go out. docs/mqtt.md
+// describes it from the outside.
+package mqtt
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	defaultKeepAlive  = time.Minute
+	defaultMaxMessage = 4 << 20
+	largestMaxMessage = 64 << 20
+	maxDelivery       = 1 << 20
+)
+
+// Options configure a [Channel]. Device, Broker and Call are required.
+type Options struct {
+	Device string
+	Groups []string
+	// Broker is a URL: tcp://, tls://, ws:// or wss://.
+	Broker             string
+	Username, Password string
+	// The TLS files are PEM. They are read at each connection, so that a renewed
+	// certificate needs no restart.
+	CAFile, CertFile, KeyFile string
+	KeepAlive                 time.Duration // a minute by default
+	MaxMessage                int           // of a request, in bytes; 4 MiB by default
+	Call                      func(context.Context, tools.Principal, tools.Request) tools.Reply
+	// Status gives the fields of the retained status. Replies wait while it runs.
+	Status func() map[string]any
+	Logger *slog.Logger
+}
+
+// Channel is one device's presence on one broker. It is safe for concurrent use.
+type Channel struct {
+	options  Options
+	endpoint endpoint
+	commands []string // the cmd topics, the device's own first
+
+	link    atomic.Pointer[link] // nil while offline
+	ready   chan struct{}
+	refresh chan struct{}
+	calls   calls
+	replies *replies
+}
+
+// New checks the options and the TLS files. It does not connect.
+func New(options Options) (*Channel, error) {
+	options.KeepAlive = cmp.Or(options.KeepAlive, defaultKeepAlive)
+	options.MaxMessage = cmp.Or(options.MaxMessage, defaultMaxMessage)
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	options.KeepAlive = options.KeepAlive.Round(time.Second) // all that MQTT can express
+	endpoint, err := newEndpoint(options)
+	if err != nil {
+		return nil, err
+	}
+	c := &Channel{
+		options: options, endpoint: endpoint,
+		ready: make(chan struct{}), refresh: make(chan struct{}, 1),
+		calls: calls{maxBytes: 4 * options.MaxMessage},
+	}
+	c.replies = newReplies(c.topic("reply/"), options.Logger)
+	c.commands = []string{c.topic("cmd")}
+	for _, group := range slices.Compact(slices.Sorted(slices.Values(options.Groups))) {
+		c.commands = append(c.commands, "edgeclaw/@"+group+"/cmd")
+	}
+	return c, nil
+}
+
+func (o Options) check() error {
+	if err := names.CheckDevice(o.Device); err != nil {
+		return tools.Errorf(tools.InvalidArgs, "device: %v", err).WithHint(`set it in config.toml, as in device = "shed"`)
+	}
+	for _, group := range o.Groups {
+		if err := names.CheckDevice(group); err != nil {
+			return tools.Errorf(tools.InvalidArgs, "groups: %v", err).WithHint(`write them with no @, as in groups = ["farm"]`)
+		}
+	}
+	switch {
+	case o.KeepAlive < time.Second || o.KeepAlive > math.MaxUint16*time.Second:
+		return badSetting("keep_alive is %v", o.KeepAlive).WithHint(`use "1s" to "18h"`)
+	case o.MaxMessage < 0 || o.MaxMessage > largestMaxMessage:
+		return badSetting("max_message is %d bytes", o.MaxMessage).WithHint("use 1 to %d", largestMaxMessage)
+	case o.Password != "" && o.Username == "":
+		return badSetting("has a password but no username").WithHint("set username too: MQTT cannot send a password alone")
+	case o.Call == nil:
+		return tools.Errorf(tools.Internal, "the MQTT channel was given nothing to call")
+	}
+	return nil
+}
+
+func badSetting(format string, args ...any) *tools.Error {
+	return tools.Errorf(tools.InvalidArgs, "[mqtt] "+format, args...)
+}
+
+// Run serves requests until ctx ends, and keeps trying while the broker is out
+// of reach. Then it cancels the running calls, waits for them, sends their
+// replies and goes offline. Call it once.
+func (c *Channel) Run(ctx context.Context) {
+	// The link outlives ctx, to carry the last replies.
+	online, goOffline := context.WithCancel(context.WithoutCancel(ctx))
+	var connection sync.WaitGroup
+	connection.Go(func() { c.stayConnected(online, func(m inbound) { c.receive(ctx, m) }) })
+	<-ctx.Done()
+	c.calls.finish()
+	goOffline()
+	connection.Wait()
+	if unsent := c.replies.count(); unsent > 0 {
+		c.options.Logger.Warn("stopping with MQTT replies that the broker has not acknowledged", "replies", unsent)
+	}
+}
+
+// Ready is closed when the channel has first subscribed and announced itself.
+func (c *Channel) Ready() <-chan struct{} { return c.ready }
+
+// Connected reports whether commands can arrive now.
+func (c *Channel) Connected() bool { return c.link.Load() != nil }
+
+// Deliver publishes to out/<recipient>, and returns nil only once the broker
+// has acknowledged it. It keeps nothing for later: while offline it fails at
+// once. After any other failure the message may still have arrived.
+func (c *Channel) Deliver(ctx context.Context, recipient string, payload []byte) error {
+	return c.deliver(ctx, "out/", recipient, payload)
+}
+
+// Event is [Channel.Deliver] for event/<name>.
+func (c *Channel) Event(ctx context.Context, name string, payload []byte) error {
+	return c.deliver(ctx, "event/", name, payload)
+}
+
+func (c *Channel) deliver(ctx context.Context, kind, name string, payload []byte) error {
+	if err := names.CheckID(name); err != nil {
+		return tools.Errorf(tools.InvalidArgs, "%v", err).WithHint("it becomes the last level of %s<name>", c.topic(kind))
+	}
+	if len(payload) > maxDelivery {
+		return tools.Errorf(tools.TooLarge, "the message has %d bytes, and the limit is %d", len(payload), maxDelivery).
+			WithHint("send it in parts")
+	}
+	const hint = "edgeclaw keeps trying to connect, and its log says what is in the way"
+	link := c.link.Load()
+	if link == nil {
+		return tools.Errorf(tools.Unavailable, "not connected to the broker at %s", c.endpoint).WithHint(hint)
+	}
+	// The link can hold the payload after a cancelled caller has left.
+	err := link.publish(ctx, publication{topic: c.topic(kind + name), payload: bytes.Clone(payload)})
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return fmt.Errorf("waiting for the broker at %s: %w", c.endpoint, ctx.Err())
+	}
+	return tools.Errorf(tools.Unavailable, "the broker at %s did not acknowledge the message: %v", c.endpoint, err).WithHint(hint)
+}
+
+// RefreshStatus has the retained status published again. It does not block.
+func (c *Channel) RefreshStatus() { signal(c.refresh) }
+
+func (c *Channel) onlineStatus() publication {
+	fields := map[string]any{}
+	if c.options.Status != nil {
+		maps.Copy(fields, c.options.Status())
+	}
+	fields["online"] = true
+	payload, err := encode(fields)
+	if err != nil {
+		c.options.Logger.Error("the MQTT status is not JSON", "cause", err)
+		payload = []byte(`{"online":true}`)
+	}
+	return publication{topic: c.topic("status"), payload: payload, retain: true}
+}
+
+func (c *Channel) offlineStatus() publication {
+	return publication{topic: c.topic("status"), payload: []byte(`{"online":false}`), retain: true}
+}
+
+func (c *Channel) topic(rest string) string { return "edgeclaw/" + c.options.Device + "/" + rest }
+
+// signal wakes whoever waits on a channel with room for one.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// encode leaves <, > and & as they are, as the gate does.
+func encode(value any) ([]byte, error) {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), err
+}

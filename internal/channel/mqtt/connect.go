@@ -1,0 +1,171 @@
+package mqtt
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	firstRetry, slowestRetry = 500 * time.Millisecond, time.Minute
+	// steady is how long a connection must last to end an outage. Two devices
+	// with one name connect with ease, and throw each other off.
+	steady = time.Minute
+	// farewell bounds the sending of the last replies and the offline status.
+	farewell = 5 * time.Second
+)
+
+// stayConnected makes one connection after another until ctx ends.
+func (c *Channel) stayConnected(ctx context.Context, receive func(inbound)) {
+	trouble := outage{logger: c.options.Logger.With("broker", c.endpoint.String())}
+	for {
+		var since time.Time
+		err := c.connectOnce(ctx, receive, func() {
+			since = time.Now()
+			trouble.connected()
+			select {
+			case <-c.ready:
+			default:
+				close(c.ready)
+			}
+		})
+		if ctx.Err() != nil {
+			return
+		}
+		var wait time.Duration
+		if since.IsZero() {
+			wait = trouble.failed(c.endpoint.diagnose(err))
+		} else {
+			wait = trouble.dropped(err, time.Since(since))
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// connectOnce is the life of one connection.
+func (c *Channel) connectOnce(ctx context.Context, receive func(inbound), announced func()) error {
+	l, err := openLink(ctx, c.endpoint, c.options, c.offlineStatus(), receive)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	defer context.AfterFunc(ctx, func() { l.failAfter(farewell) })()
+
+	refused, err := l.subscribe(c.commands)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(refused, c.commands[0]) {
+		return refusedSubscription(c.commands[0])
+	}
+	// A group that is out of bounds must not cut off a device that nobody can visit.
+	for _, topic := range refused {
+		warn(c.options.Logger, "not listening to an MQTT group; will keep asking", refusedSubscription(topic))
+	}
+	c.link.Store(l)
+	defer c.link.Store(nil)
+	if err := l.publish(l.alive, c.onlineStatus()); err != nil {
+		return err
+	}
+	announced()
+	return c.serve(ctx, l, refused)
+}
+
+// serve sends replies and the status until the link fails or ctx ends.
+func (c *Channel) serve(ctx context.Context, l *link, refused []string) (err error) {
+	var askAgain <-chan time.Time
+	for err == nil {
+		if askAgain == nil && len(refused) > 0 {
+			askAgain = time.After(jitter(slowestRetry))
+		}
+		select {
+		case <-c.replies.waiting:
+			err = c.replies.sendSome(l)
+		case <-c.refresh:
+			err = l.publish(l.alive, c.onlineStatus())
+		case <-askAgain:
+			askAgain = nil
+			refused, err = l.subscribe(refused)
+		case <-l.alive.Done():
+			err = context.Cause(l.alive)
+		case <-ctx.Done():
+			return c.leave(l)
+		}
+	}
+	return err
+}
+
+// leave disconnects only after the broker has the offline status. Failing
+// that, the connection is cut, and the last will says the same.
+func (c *Channel) leave(l *link) error {
+	for c.replies.count() > 0 {
+		if err := c.replies.sendSome(l); err != nil {
+			return err
+		}
+	}
+	if err := l.publish(l.alive, c.offlineStatus()); err != nil {
+		return err
+	}
+	l.disconnect()
+	return nil
+}
+
+func refusedSubscription(topic string) *tools.Error {
+	return tools.Errorf(tools.Denied, "the broker refused the subscription to %s", topic).
+		WithHint("let this login subscribe to it in the broker's ACL, and check the broker's limit on subscriptions")
+}
+
+// outage paces the attempts to connect, and logs each kind of failure once: a
+// week without network must not fill the card.
+type outage struct {
+	logger   *slog.Logger
+	backOff  time.Duration
+	drops    int
+	reported []string // hints, since a cause holds ports and times that vary
+	saidUp   bool     // the last line logged says that all is well
+}
+
+func (o *outage) connected() {
+	if !o.saidUp {
+		o.logger.Info("connected to the MQTT broker")
+	}
+	o.saidUp = true
+}
+
+// failed notes an attempt that came to nothing, and returns how long to wait.
+func (o *outage) failed(problem *tools.Error) time.Duration {
+	if !slices.Contains(o.reported, problem.Hint) {
+		o.reported, o.saidUp = append(o.reported, problem.Hint), false
+		warn(o.logger, "no connection to the MQTT broker; will keep trying", problem)
+	}
+	o.backOff = min(max(2*o.backOff, firstRetry), slowestRetry)
+	return jitter(o.backOff)
+}
+
+// dropped is failed for a connection that had worked.
+func (o *outage) dropped(cause error, lasted time.Duration) time.Duration {
+	if lasted >= steady {
+		*o = outage{logger: o.logger}
+	}
+	problem := tools.Errorf(tools.Unavailable, "the connection was lost: %v", cause)
+	if o.drops++; o.drops < 3 {
+		return o.failed(problem.WithHint("if it does not come back, check the network and the broker"))
+	}
+	return o.failed(problem.WithHint(
+		"it keeps dropping: check that no other edgeclaw has the same device name, and see the broker's log"))
+}
+
+// jitter keeps a fleet from returning to its broker all at once.
+func jitter(longest time.Duration) time.Duration { return longest/2 + rand.N(longest/2) }
+
+func warn(logger *slog.Logger, what string, problem *tools.Error) {
+	logger.Warn(what, "cause", problem.Message, "fix", problem.Hint)
+}

@@ -1,0 +1,50 @@
+package mqtt
+
+import (
+	"sync"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	progressGap = 250 * time.Millisecond
+	// progressBurst is how many starts and ends of stages may come early.
+	progressBurst = 10
+	maxProgress   = 2 << 10
+)
+
+// progress thins one call's reports: a flash makes one for each page, and the
+// line may be metered.
+type progress struct {
+	id   string
+	send func(payload []byte) // it must not block
+
+	mu    sync.Mutex
+	stage string
+	due   time.Time // of the next ordinary report
+	ended bool
+}
+
+func (p *progress) report(news tools.Progress) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	early := max(time.Until(p.due), 0)
+	milestone := news.Stage != p.stage || news.Total > 0 && news.Done == news.Total
+	if p.ended || early > 0 && !milestone || early >= progressBurst*progressGap {
+		return
+	}
+	p.stage, p.due = news.Stage, time.Now().Add(early+progressGap)
+	payload, _ := encode(struct { // strings and numbers always encode
+		ID string `json:"id,omitempty"`
+		tools.Progress
+	}{p.id, news})
+	p.send(tools.Clip(payload, maxProgress))
+}
+
+// end keeps a tool that outlives its call from reporting after the reply.
+func (p *progress) end() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ended = true
+}

@@ -1,0 +1,156 @@
+package mqtt
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	// With this much unsent no call starts, so a call's reply always has room.
+	backlogReplies, backlogBytes = 1024, 4 << 20
+	// With this many, refusals are dropped too.
+	maxReplies = 4 * backlogReplies
+	// A broker hangs up on a message that is over its size limit or, with some,
+	// against its ACL. Such a reply must not end one connection after another.
+	triesWhole, triesInAll = 3, 8
+	smallReply             = 1 << 10
+)
+
+// replies holds each reply in memory until the broker has acknowledged it.
+type replies struct {
+	prefix  string // of their topics
+	logger  *slog.Logger
+	waiting chan struct{} // signalled while there is something to send
+
+	mu       sync.Mutex
+	queue    []*heldReply
+	bytes    int
+	dropping bool
+}
+
+type heldReply struct {
+	id      string
+	ok      bool
+	payload []byte
+	tries   int
+}
+
+func newReplies(prefix string, logger *slog.Logger) *replies {
+	return &replies{prefix: prefix, logger: logger, waiting: make(chan struct{}, 1)}
+}
+
+// topicLevel is where the messages about a request go.
+func topicLevel(id string) string { return cmp.Or(id, "_") }
+
+func encodeReply(reply tools.Reply) []byte {
+	payload, err := encode(reply)
+	if err != nil {
+		payload, _ = encode(tools.Failure(reply.ID, tools.Errorf(tools.Internal, "the call ran, but its reply is not JSON: %v", err)))
+	}
+	return payload
+}
+
+func (r *replies) add(reply tools.Reply) {
+	held := &heldReply{id: reply.ID, ok: reply.OK, payload: encodeReply(reply)}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.queue, r.bytes = append(r.queue, held), r.bytes+len(held.payload)
+	signal(r.waiting)
+}
+
+// refuse answers a request that was not run, unless there is a flood of them.
+func (r *replies) refuse(id string, err error) {
+	r.mu.Lock()
+	full := len(r.queue) >= maxReplies
+	first := full && !r.dropping
+	r.dropping = full || r.dropping && len(r.queue) > 0
+	r.mu.Unlock()
+	if first {
+		r.logger.Warn("dropping MQTT commands unanswered", "cause", "they come faster than their refusals can be sent",
+			"fix", "find what floods the cmd topic")
+	}
+	if !full {
+		r.add(tools.Failure(id, err))
+	}
+}
+
+func (r *replies) count() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.queue)
+}
+
+func (r *replies) backedUp() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.queue) >= backlogReplies || r.bytes >= backlogBytes
+}
+
+// sendSome sends the oldest replies and waits for their acknowledgements. Only
+// one goroutine at a time may call it.
+func (r *replies) sendSome(l *link) (err error) {
+	if l.alive.Err() != nil {
+		signal(r.waiting) // for the next link, and at no cost in tries
+		return context.Cause(l.alive)
+	}
+	batch := r.oldest()
+	waits := make([]func() error, len(batch))
+	for i, held := range batch {
+		waits[i] = l.start(l.alive, publication{topic: r.prefix + topicLevel(held.id), payload: held.payload})
+	}
+	for i, wait := range waits {
+		failure := wait()
+		r.settle(batch[i], failure == nil)
+		err = cmp.Or(err, failure)
+	}
+	if r.count() > 0 {
+		signal(r.waiting)
+	}
+	return err
+}
+
+// oldest returns the next batch. A reply that has failed before goes alone, so
+// that the blame for another failure is its own.
+func (r *replies) oldest() []*heldReply {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.queue) > 0 && r.queue[0].tries > 0 {
+		return slices.Clone(r.queue[:1])
+	}
+	return slices.Clone(r.queue[:min(len(r.queue), window/2)])
+}
+
+func (r *replies) settle(held *heldReply, acknowledged bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	held.tries++
+	switch {
+	case acknowledged:
+	case held.tries == triesInAll:
+		r.logger.Warn("gave up on an MQTT reply", "id", held.id, "cause", "the connection was lost each time it was sent",
+			"fix", "let this login publish to "+r.prefix+"# in the broker's ACL")
+	case held.tries == triesWhole && len(held.payload) > smallReply:
+		r.bytes -= len(held.payload)
+		held.payload = encodeReply(tools.Failure(held.id, unsendable(held)))
+		r.bytes += len(held.payload)
+		return
+	default:
+		return
+	}
+	r.bytes -= len(held.payload)
+	r.queue = slices.DeleteFunc(r.queue, func(other *heldReply) bool { return other == held })
+}
+
+func unsendable(held *heldReply) error {
+	outcome := "failed"
+	if held.ok {
+		outcome = "succeeded"
+	}
+	return tools.Errorf(tools.TooLarge, "the call %s, but the connection was lost each time its reply of %d bytes was sent", outcome, len(held.payload)).
+		WithHint("ask for less, or raise the broker's limit (max_packet_size in Mosquitto)")
+}

@@ -1,0 +1,141 @@
+package mqtt
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	byteOrderMark = "\ufeff"
+	example       = `{"id": "a1", "tool": "NAME", "args": {…}}`
+)
+
+func requestKeys() []string { return []string{"id", "tool", "args", "prompt", "session"} }
+
+// parseRequest reads a message from a cmd topic. With an error, the request
+// holds only the id to answer to, if there is one. An id is always valid in a topic.
+func parseRequest(payload []byte) (tools.Request, error) {
+	text := bytes.TrimSpace(bytes.TrimPrefix(bytes.TrimSpace(payload), []byte(byteOrderMark)))
+	refuse := func(err *tools.Error) (tools.Request, error) { return tools.Request{ID: salvageID(text)}, err }
+	switch {
+	case len(text) == 0:
+		return refuse(badRequest("the message is blank").WithHint("send %s, or a prompt as plain text", example))
+	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
+		return refuse(badRequest("the message is not UTF-8 text").
+			WithHint(`save it as UTF-8; a file goes inside a request, as base64`))
+	case !meantAsJSON(text):
+		return tools.Request{Prompt: string(text)}, nil
+	case text[0] == '[':
+		return tools.Request{}, badRequest("the message is a list, not a request").
+			WithHint("send each request as a message of its own: %s", example)
+	case text[0] != '{':
+		first, _ := utf8.DecodeRune(text)
+		return refuse(badRequest("the message looks like JSON, but starts with %c", first).
+			WithHint("a request starts with { and ends with }: check the shell's quoting, or send a file with mosquitto_pub -f"))
+	}
+	request, err := parseObject(text)
+	if err != nil {
+		return refuse(err)
+	}
+	return request, nil
+}
+
+// meantAsJSON tells a mangled request from a prompt. Taking one for the other
+// would have a model guess at a command.
+func meantAsJSON(text []byte) bool {
+	const wrapping = "\"'`‘’“”\\ \t\r\n" + byteOrderMark
+	inner := bytes.TrimLeft(text, wrapping)
+	if rest, isList := bytes.CutPrefix(inner, []byte("[")); isList {
+		// "[urgent] check the pump" is a prompt.
+		return json.Valid(text) || bytes.HasPrefix(bytes.TrimLeft(rest, wrapping), []byte("{"))
+	}
+	lostItsBrace := func(key string) bool { return bytes.HasPrefix(inner, []byte(key+`":`)) }
+	return bytes.HasPrefix(inner, []byte("{")) || slices.ContainsFunc(requestKeys(), lostItsBrace)
+}
+
+// parseObject goes member by member, because json.Unmarshal would let a key
+// in another case, or a second one, quietly replace the first.
+func parseObject(text []byte) (request tools.Request, _ *tools.Error) {
+	if !json.Valid(text) {
+		return request, brokenJSON(json.Unmarshal(text, new(struct{})))
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	if _, err := decoder.Token(); err != nil {
+		return request, brokenJSON(err)
+	}
+	for seen := map[string]bool{}; decoder.More(); {
+		token, err := decoder.Token()
+		key, _ := token.(string)
+		var value json.RawMessage
+		if err = errors.Join(err, decoder.Decode(&value)); err != nil {
+			return request, brokenJSON(err)
+		}
+		if seen[key] {
+			return request, badRequest("the request has %q twice", key).WithHint("give it once")
+		}
+		seen[key] = true
+		if err := setMember(&request, key, value); err != nil {
+			return request, err
+		}
+	}
+	return request, nil
+}
+
+func setMember(request *tools.Request, key string, value json.RawMessage) *tools.Error {
+	switch key {
+	case "id":
+		return setID(request, value)
+	case "tool":
+		return setText(&request.Tool, key, value)
+	case "prompt":
+		return setText(&request.Prompt, key, value)
+	case "session":
+		return setText(&request.Session, key, value)
+	case "args":
+		request.Args = value
+		return nil
+	}
+	unknown := badRequest("the request has an unknown key %s", names.Quote(key))
+	hint := names.Suggest(key, requestKeys())
+	if names.Nearest(key, requestKeys()) == "" {
+		hint += `; a tool's arguments go inside "args"`
+	}
+	return unknown.WithHint("%s", hint)
+}
+
+func setID(request *tools.Request, value json.RawMessage) *tools.Error {
+	if isNumber := value[0] == '-' || '0' <= value[0] && value[0] <= '9'; isNumber {
+		request.ID = string(value)
+	} else if err := setText(&request.ID, "id", value); err != nil || request.ID == "" {
+		return err
+	}
+	if err := names.CheckID(request.ID); err != nil {
+		return badRequest("the id %v", err).WithHint("the id becomes part of the reply's topic; nothing was run")
+	}
+	return nil
+}
+
+func setText(field *string, key string, value json.RawMessage) *tools.Error {
+	if json.Unmarshal(value, field) != nil {
+		return badRequest("%q must be a string, not %s", key, names.Quote(string(value))).WithHint("send %s", example)
+	}
+	return nil
+}
+
+func brokenJSON(cause error) *tools.Error {
+	err := badRequest("the message is not valid JSON: %v", cause)
+	if syntax, ok := errors.AsType[*json.SyntaxError](cause); ok {
+		err = badRequest("the message is not valid JSON at byte %d: %v", syntax.Offset, cause)
+	}
+	return err.WithHint("send %s; in a shell, put it in single quotes", example)
+}
+
+func badRequest(format string, args ...any) *tools.Error {
+	return tools.Errorf(tools.BadRequest, format, args...)
+}

@@ -1,0 +1,103 @@
+package mqtt
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/edgeclaw/edgeclaw/internal/names"
+)
+
+// idFinder picks the id out of a request that cannot be parsed, because it is
+// broken or too large to keep, so that the refusal goes where the sender waits.
+// It takes the text in pieces, and holds only the start of one member.
+type idFinder struct {
+	depth   int
+	quote   byte // of the open string, or 0
+	escaped bool
+	member  []byte // the current member of the outermost object
+	found   string
+	done    bool
+}
+
+const memberRoom = 2 * names.MaxLength
+
+func salvageID(text []byte) string {
+	var finder idFinder
+	_, _ = finder.Write(text) // it cannot fail
+	return finder.id()
+}
+
+func (f *idFinder) Write(text []byte) (int, error) {
+	for rest := text; len(rest) > 0 && !f.done; rest = rest[1:] {
+		// Nearly all of a large request is one string, so leap to its end.
+		if f.quote != 0 && !f.escaped && len(f.member) == memberRoom {
+			next := bytes.IndexAny(rest, `"'\`)
+			if next < 0 {
+				break
+			}
+			rest = rest[next:]
+		}
+		f.take(rest[0])
+	}
+	return len(text), nil
+}
+
+func (f *idFinder) take(b byte) {
+	switch {
+	case f.depth == 0:
+		if b == '{' {
+			f.depth, f.member = 1, f.member[:0]
+			return
+		}
+		f.done = len(f.member) == memberRoom // too much text for a request to follow
+	case f.escaped:
+		f.escaped = false
+	case b == '\\':
+		f.escaped = true
+	case f.quote != 0:
+		if b == f.quote {
+			f.quote = 0
+		}
+	case b == '"' || b == '\'':
+		f.quote = b
+	case f.depth == 1 && (b == ',' || b == '}'):
+		f.found = idOfMember(string(f.member), len(f.member) < memberRoom)
+		f.done, f.member = f.found != "" || b == '}', f.member[:0]
+		return
+	case b == '{' || b == '[':
+		f.depth++
+	case f.depth > 1 && (b == '}' || b == ']'):
+		f.depth--
+	}
+	if len(f.member) < memberRoom && (len(f.member) > 0 || b > ' ') {
+		f.member = append(f.member, b)
+	}
+}
+
+// id returns a valid id, or "".
+func (f *idFinder) id() string {
+	if f.done || f.depth == 0 {
+		return f.found
+	}
+	return idOfMember(string(f.member), false)
+}
+
+// idOfMember reads "id":"a1" in the forms that shells leave: with single quotes,
+// escaped quotes or none. An id that may be cut short could be another request's.
+func idOfMember(member string, whole bool) string {
+	if strings.HasPrefix(member, `\"`) {
+		member = strings.ReplaceAll(member, `\"`, `"`)
+	}
+	key, value, _ := strings.Cut(member, ":")
+	value = strings.TrimSpace(value)
+	if strings.Trim(key, "\"' \t\r\n") != "id" || value == "" || value == "null" || value == "true" || value == "false" {
+		return ""
+	}
+	if quote := value[:1]; quote == `"` || quote == "'" {
+		value, _, whole = strings.Cut(value[1:], quote)
+	}
+	if !whole || names.CheckID(value) != nil {
+		return ""
+	}
+	return value
+}
