@@ -1,0 +1,168 @@
+// Package stk500v1 speaks the part of Atmel's AVR061 protocol that Optiboot and
+// ATmegaBOOT implement. The protocol has no checksum.
+package stk500v1
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/peripherals"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	cmdSync          = 0x30
+	cmdGetParameter  = 0x41
+	cmdEnterProgram  = 0x50
+	cmdLeaveProgram  = 0x51
+	cmdLoadAddress   = 0x55
+	cmdProgramPage   = 0x64
+	cmdReadPage      = 0x74
+	cmdReadSignature = 0x75
+	endOfCommand     = 0x20
+
+	replyInSync = 0x14
+	replyOK     = 0x10
+
+	parameterMajor = 0x81
+	parameterMinor = 0x82
+
+	memoryFlash  = 'F'
+	memoryEEPROM = 'E'
+
+	// maxRead is the most that Optiboot's one-byte counter can send.
+	maxRead = 256
+	// syncPatience covers Optiboot's 375 ms of blinking, during which its UART
+	// holds three bytes. A second request in that time would overrun it.
+	syncPatience  = 700 * time.Millisecond
+	replyPatience = time.Second
+)
+
+// wordAddress counts 16-bit words, as the protocol does for both memories.
+type wordAddress uint16
+
+func words(byteAddress uint32) wordAddress { return wordAddress(byteAddress / 2) }
+
+// Bootloader is a session with a bootloader that has answered.
+type Bootloader struct {
+	line      *line.Line
+	identity  peripherals.Identity
+	hasEEPROM bool
+}
+
+// Connect greets the bootloader of a board that has just been reset. When none
+// answers it fails with line.ErrSilent and returns what it heard instead.
+func Connect(ctx context.Context, wire *line.Line) (_ *Bootloader, heard []byte, err error) {
+	if err := wire.Send([]byte{cmdSync, endOfCommand}); err != nil {
+		return nil, nil, err
+	}
+	// The old program's last words may still be on their way, so skip to the reply.
+	deadline := time.Now().Add(syncPatience)
+	for !slices.Equal(heard[max(0, len(heard)-2):], []byte{replyInSync, replyOK}) {
+		var next [1]byte
+		if time.Now().After(deadline) {
+			return nil, heard, line.ErrSilent
+		}
+		if err := wire.Receive(ctx, next[:], time.Until(deadline)); err != nil {
+			return nil, heard, err
+		}
+		heard = append(heard, next[0])
+	}
+	b := &Bootloader{line: wire}
+	var version [2]byte
+	var signature [3]byte
+	for _, step := range []struct{ command, reply []byte }{
+		{[]byte{cmdGetParameter, parameterMajor}, version[:1]},
+		{[]byte{cmdGetParameter, parameterMinor}, version[1:]},
+		{[]byte{cmdEnterProgram}, nil},
+		{[]byte{cmdReadSignature}, signature[:]},
+	} {
+		if err := b.exchange(ctx, step.command, step.reply); err != nil {
+			return nil, heard, err
+		}
+	}
+	name := "Optiboot"
+	if b.hasEEPROM = version[0] == 1; b.hasEEPROM {
+		name = "ATmegaBOOT"
+	}
+	b.identity = peripherals.Identity{
+		Signature:  hex.EncodeToString(signature[:]),
+		Bootloader: fmt.Sprintf("%s %d.%d", name, version[0], version[1]),
+	}
+	return b, nil, nil
+}
+
+// Identity is what the bootloader claimed when it answered.
+func (b *Bootloader) Identity() peripherals.Identity { return b.identity }
+
+// Read fills data from flash or, where the bootloader can, from EEPROM.
+func (b *Bootloader) Read(ctx context.Context, region string, address uint32, data []byte) error {
+	memory := byte(memoryFlash)
+	if region != boards.Flash {
+		if !b.hasEEPROM {
+			return tools.Errorf(peripherals.NotReadable, "%s cannot read %s: it would answer with bytes of flash", b.identity.Bootloader, region).
+				WithHint("have the board's program report the value instead")
+		}
+		memory = memoryEEPROM
+	}
+	var block [maxRead]byte
+	for len(data) > 0 {
+		skip := int(address % 2)
+		size := min(maxRead, skip+len(data))
+		if err := b.loadAddress(ctx, words(address)); err != nil {
+			return err
+		}
+		if err := b.exchange(ctx, []byte{cmdReadPage, byte(size >> 8), byte(size), memory}, block[:size]); err != nil {
+			return err
+		}
+		n := copy(data, block[skip:size])
+		data, address = data[n:], address+uint32(n)
+	}
+	return nil
+}
+
+// Write erases and programs one page of flash.
+func (b *Bootloader) Write(ctx context.Context, address uint32, page []byte) error {
+	if err := b.loadAddress(ctx, words(address)); err != nil {
+		return err
+	}
+	return b.exchange(ctx, slices.Concat([]byte{cmdProgramPage, byte(len(page) >> 8), byte(len(page)), memoryFlash}, page), nil)
+}
+
+// Leave starts the board's program.
+func (b *Bootloader) Leave(ctx context.Context) error {
+	return b.exchange(ctx, []byte{cmdLeaveProgram}, nil)
+}
+
+func (b *Bootloader) loadAddress(ctx context.Context, address wordAddress) error {
+	return b.exchange(ctx, []byte{cmdLoadAddress, byte(address), byte(address >> 8)}, nil)
+}
+
+func (b *Bootloader) exchange(ctx context.Context, command, reply []byte) error {
+	if err := b.line.Send(append(command, endOfCommand)); err != nil {
+		return err
+	}
+	frame := make([]byte, len(reply)+2)
+	err := b.line.Receive(ctx, frame, replyPatience)
+	switch {
+	case errors.Is(err, line.ErrSilent):
+		return outOfStep("stopped answering")
+	case err != nil:
+		return err
+	case frame[0] != replyInSync || frame[len(frame)-1] != replyOK:
+		return outOfStep(fmt.Sprintf("answered command 0x%02x out of step", command[0]))
+	}
+	copy(reply, frame[1:])
+	return nil
+}
+
+func outOfStep(what string) error {
+	return tools.Errorf(peripherals.LinkFailed, "the bootloader %s", what).
+		WithHint("check the cable and the board's power, and that nothing else is wired to RX and TX")
+}

@@ -1,0 +1,136 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+// pty is the master side of the board's serial port.
+type pty struct {
+	master    *os.File
+	connected atomic.Bool
+}
+
+// ServePTY puts the board on a new pty, and makes path a link to it until the
+// board is closed. A pty has no DTR, so each open resets the board.
+func (b *Board) ServePTY(path string) error {
+	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	if err != nil {
+		return fmt.Errorf("a simulated board needs a pty: %w", err)
+	}
+	p := &pty{master: master}
+	device, err := p.prepare()
+	var opens *os.File
+	if err == nil {
+		opens, err = watchOpens(device)
+	}
+	if err == nil {
+		err = os.Symlink(device, path)
+	}
+	if err != nil {
+		_, _ = master.Close(), opens.Close()
+		return fmt.Errorf("putting a simulated board on a pty: %w", err)
+	}
+	opened := make(chan struct{}, 1)
+	var workers sync.WaitGroup
+	workers.Go(func() { b.resetOnOpen(opens, opened) })
+	workers.Go(func() { p.forward(b, opened) })
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.host = p
+	b.closers = append(b.closers, func() error {
+		defer workers.Wait()
+		return errors.Join(os.Remove(path), opens.Close(), master.Close())
+	})
+	return nil
+}
+
+// prepare unlocks the pty and makes it raw, so that nothing echoes.
+func (p *pty) prepare() (device string, err error) {
+	err = p.control(func(fd int) error {
+		number, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN)
+		if err != nil {
+			return err
+		}
+		device = fmt.Sprintf("/dev/pts/%d", number)
+		raw := unix.Termios{Cflag: unix.CS8 | unix.CREAD | unix.CLOCAL | unix.B115200}
+		raw.Cc[unix.VMIN] = 1
+		return errors.Join(unix.IoctlSetTermios(fd, unix.TCSETS, &raw), unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	})
+	return device, err
+}
+
+func watchOpens(device string) (*os.File, error) {
+	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("inotify: %w", err)
+	}
+	_, err = unix.InotifyAddWatch(fd, device, unix.IN_OPEN)
+	return os.NewFile(uintptr(fd), "inotify"), err
+}
+
+func (b *Board) resetOnOpen(opens *os.File, opened chan<- struct{}) {
+	defer close(opened)
+	events := make([]byte, 1024)
+	for {
+		if _, err := opens.Read(events); err != nil {
+			return
+		}
+		b.boot(true)
+		select {
+		case opened <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// forward passes each client's bytes on. Reading fails while there is no client.
+func (p *pty) forward(board *Board, opened <-chan struct{}) {
+	buffer := make([]byte, 1024)
+	for range opened {
+		p.connected.Store(true)
+		for {
+			n, err := p.master.Read(buffer)
+			if err != nil {
+				break
+			}
+			board.fromHost(buffer[:n], p.baud())
+		}
+		p.connected.Store(false)
+	}
+}
+
+func (p *pty) baud() (baud int) {
+	_ = p.control(func(fd int) error { // once closed, no speed matters
+		settings, err := unix.IoctlGetTermios(fd, unix.TCGETS2)
+		if err == nil {
+			baud = int(settings.Ospeed)
+		}
+		return err
+	})
+	return baud
+}
+
+func (p *pty) receive(data []byte) {
+	if p.connected.Load() {
+		_ = p.control(func(fd int) error { // what does not fit is lost, as on a wire
+			_, err := unix.Write(fd, data)
+			return err
+		})
+	}
+}
+
+func (p *pty) control(use func(fd int) error) error {
+	raw, err := p.master.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var useErr error
+	err = raw.Control(func(fd uintptr) { useErr = use(int(fd)) })
+	return errors.Join(err, useErr)
+}
