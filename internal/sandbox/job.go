@@ -1,0 +1,152 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// windUp bounds each wait for processes that have been told to die.
+const windUp = 2 * time.Second
+
+// starter stands in front of every command. It waits for a line on descriptor
+// 3, so that nothing untrusted runs before we are ready. It then leaves a
+// watcher there, which ends the process group if edgeclaw itself dies.
+const starter = `read -r line <&3 || exit 125
+(trap '' HUP INT TERM; { read -r line <&3; kill -s KILL 0; } >/dev/null 2>&1 &)
+exec "$@" 3<&-`
+
+// A job is one run of a command.
+type job struct {
+	Command
+	workspace, temp string
+	readable        []view
+	// The child's ends of its pipes.
+	stdout, stderr, lifeline *os.File
+}
+
+func (s *Sandbox) prepare(with backend, command Command) (_ *job, err error) {
+	j := &job{Command: command}
+	if j.workspace, err = s.workspace.Dir(); err != nil {
+		return nil, err
+	}
+	if with.name != None {
+		hidden, err := resolveHidden(s.hide, j.workspace)
+		if err != nil {
+			return nil, err
+		}
+		j.readable = without(systemPaths(), hidden)
+	}
+	if j.temp, err = os.MkdirTemp("", "edgeclaw-"); err != nil {
+		return nil, tools.Errorf(tools.Unavailable, "a command needs a temporary folder: %v", err).
+			WithHint("make room there, or set TMPDIR to a writable folder")
+	}
+	return j, nil
+}
+
+// cleanUp removes the temporary folder, even if the command locked parts of it.
+func (j *job) cleanUp() {
+	if os.RemoveAll(j.temp) == nil {
+		return
+	}
+	// Nothing more can be done about a failure, and the command has run.
+	_ = os.Chmod(j.temp, 0o700)
+	if root, err := os.OpenRoot(j.temp); err == nil {
+		defer root.Close()
+		_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, _ error) error {
+			if entry != nil && entry.IsDir() {
+				_ = root.Chmod(name, 0o700)
+			}
+			return nil
+		})
+	}
+	_ = os.RemoveAll(j.temp)
+}
+
+// command puts args behind the starter, in a session of their own, which has
+// no terminal.
+func (j *job) command(args []string) *exec.Cmd {
+	cmd := exec.Command("/bin/sh", append([]string{"-c", starter, "edgeclaw"}, args...)...)
+	cmd.Dir = j.workspace
+	cmd.Env = []string{
+		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		"HOME=" + j.workspace, "TMPDIR=" + j.temp, "LANG=C.UTF-8", "TERM=dumb",
+	}
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = j.stdout, j.stderr, []*os.File{j.lifeline}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return cmd
+}
+
+func startUnconfined(j *job) (*exec.Cmd, error) {
+	cmd := j.command(j.Args)
+	return cmd, cmd.Start()
+}
+
+func (j *job) run(ctx context.Context, with backend) (Result, error) {
+	// The pipes are ours and not os/exec's, whose Wait would last for as long as
+	// a background process kept one open.
+	stdout, childStdout, err1 := os.Pipe()
+	stderr, childStderr, err2 := os.Pipe()
+	childLifeline, lifeline, err3 := os.Pipe()
+	defer closeAll(stdout, stderr, lifeline)
+	j.stdout, j.stderr, j.lifeline = childStdout, childStderr, childLifeline
+	var cmd *exec.Cmd
+	err := errors.Join(err1, err2, err3, ctx.Err())
+	if err == nil {
+		cmd, err = with.start(j)
+	}
+	closeAll(childStdout, childStderr, childLifeline)
+	if err != nil {
+		return Result{}, err
+	}
+
+	// Output is a courtesy: a failure to copy it does not change how the command ended.
+	var copying sync.WaitGroup
+	copying.Go(func() { _, _ = io.Copy(cmp.Or(j.Stdout, io.Discard), stdout) })
+	copying.Go(func() { _, _ = io.Copy(cmp.Or(j.Stderr, io.Discard), stderr) })
+	code, err := supervise(ctx, cmd, lifeline)
+	_ = stdout.SetReadDeadline(time.Now().Add(windUp))
+	_ = stderr.SetReadDeadline(time.Now().Add(windUp))
+	copying.Wait()
+	return Result{ExitCode: code, Backend: with.name}, err
+}
+
+// supervise lets a started command go, and returns when nothing of it is left.
+func supervise(ctx context.Context, cmd *exec.Cmd, lifeline io.Writer) (exitCode int, _ error) {
+	pid := cmd.Process.Pid
+	family := adopt(pid)
+	defer family.end()
+	// The watcher is in the group, so its number is not reused before this runs.
+	killGroup := sync.OnceFunc(func() { _ = syscall.Kill(-pid, syscall.SIGKILL) })
+	defer killGroup()
+	_, _ = io.WriteString(lifeline, "\n") // if the starter has died, Wait says how
+	stop := context.AfterFunc(ctx, killGroup)
+	err := cmd.Wait()
+	interrupted := !stop()
+	if cmd.ProcessState == nil {
+		return -1, err
+	}
+	exitCode = cmd.ProcessState.ExitCode()
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		exitCode = 128 + int(status.Signal())
+	}
+	if interrupted {
+		return exitCode, ctx.Err()
+	}
+	return exitCode, nil
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
+}

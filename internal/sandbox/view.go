@@ -1,0 +1,95 @@
+package sandbox
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// A view is a file, a link or a whole folder that a child may read.
+type view struct {
+	path string
+	mode fs.FileMode
+}
+
+// systemPaths names what programs need in order to run. What is not here, such
+// as home folders, /run and /var, is out of sight without anyone listing it.
+func systemPaths() []string {
+	paths := []string{
+		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/sys",
+		"/var/lib/dpkg",
+	}
+	// A link is of no use without its target, and resolv.conf's is often in /run.
+	for _, path := range append(slices.Clone(paths), "/etc/resolv.conf") {
+		target, err := filepath.EvalSymlinks(path)
+		if err == nil && !slices.ContainsFunc(paths, func(listed string) bool { return within(target, listed) }) {
+			paths = append(paths, target)
+		}
+	}
+	return paths
+}
+
+// without covers paths, but for the hidden ones. A folder that holds something
+// hidden gives way to its other entries. Masking the hidden path would not do:
+// a mask falls off when an editor replaces the file, and cannot be put on one
+// that does not exist yet.
+func without(paths, hidden []string) (views []view) {
+	for _, path := range paths {
+		info, err := os.Lstat(path)
+		switch {
+		case err != nil, slices.ContainsFunc(hidden, func(secret string) bool { return within(path, secret) }):
+		case info.IsDir() && slices.ContainsFunc(hidden, func(secret string) bool { return within(secret, path) }):
+			entries, _ := os.ReadDir(path) // what we cannot list stays out of sight
+			inside := make([]string, len(entries))
+			for i, entry := range entries {
+				inside[i] = filepath.Join(path, entry.Name())
+			}
+			views = append(views, without(inside, hidden)...)
+		case info.IsDir(), info.Mode().IsRegular(), info.Mode().Type() == fs.ModeSymlink:
+			views = append(views, view{path, info.Mode()})
+		}
+	}
+	return views
+}
+
+// resolveHidden finds where the hidden paths really are.
+func resolveHidden(hide []string, workspace string) (hidden []string, _ error) {
+	for _, given := range hide {
+		if given == "" {
+			continue
+		}
+		path, err := filepath.Abs(given)
+		if err != nil {
+			return nil, err
+		}
+		// A link on the way counts too: a child could point it somewhere else.
+		for step := path; step != "/"; step = filepath.Dir(step) {
+			if within(resolve(step), workspace) {
+				return nil, tools.Errorf(tools.Unavailable, "%s must be hidden from commands, but is in the workspace", given).
+					WithHint("move it out of %s, or choose another workspace", workspace)
+			}
+		}
+		hidden = append(hidden, resolve(path))
+	}
+	return hidden, nil
+}
+
+// resolve follows the links in as much of an absolute path as exists.
+func resolve(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if path == "/" {
+		return path
+	}
+	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+}
+
+// within reports whether path is folder, or lies under it.
+func within(path, folder string) bool {
+	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
+}
