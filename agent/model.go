@@ -1,0 +1,63 @@
+package agent
+
+import (
+	"context"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// A Model continues a conversation. It must be safe for concurrent use.
+type Model interface {
+	// Complete returns the model's next move, and leaves request unchanged. An
+	// error with the code [tools.TooLarge] says that the request does not fit the
+	// model's context, and the agent comes back with a shorter one. Any other
+	// error ends the prompt.
+	Complete(ctx context.Context, request Request) (Response, error)
+}
+
+// Request is all that a model is shown.
+type Request struct {
+	System string
+	// Messages start with the user's, and each call in them has its result.
+	Messages []Message
+	Tools    []tools.Info
+}
+
+// Response is a model's move: calls to make or, with none, its answer.
+type Response struct {
+	Text  string
+	Calls []Call
+	// Truncated is true when the model ran out of tokens before it had finished.
+	Truncated bool
+}
+
+// Role says who a [Message] is from.
+type Role string
+
+// The roles in a conversation.
+const (
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+	RoleTool      Role = "tool"
+)
+
+// Message is one step of a conversation.
+type Message struct {
+	Role Role
+	// Text is a JSON object when the message is a tool's.
+	Text string
+	// Calls are what the assistant asked for.
+	Calls []Call
+	// CallID names the call that a tool's message answers.
+	CallID string
+}
+
+// Call is a tool call that a model asks for.
+type Call struct {
+	// ID may be empty or repeated in a [Response]. In a [Request] it is unique.
+	ID   string
+	Tool string
+	// Args is whatever the model wrote in a [Response], and always a JSON object
+	// in a [Request].
+	Args string
+}
