@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -44,7 +45,7 @@ func (s *Sandbox) prepare(with backend, command Command) (_ *job, err error) {
 		if err != nil {
 			return nil, err
 		}
-		j.readable = without(systemPaths(), hidden)
+		j.readable = without(s.system(), hidden)
 	}
 	if j.temp, err = os.MkdirTemp("", "edgeclaw-"); err != nil {
 		return nil, tools.Errorf(tools.Unavailable, "a command needs a temporary folder: %v", err).
@@ -102,6 +103,7 @@ func (j *job) run(ctx context.Context, with backend) (Result, error) {
 	var cmd *exec.Cmd
 	err := errors.Join(err1, err2, err3, ctx.Err())
 	if err == nil {
+		withholdDescriptors()
 		cmd, err = with.start(j)
 	}
 	closeAll(childStdout, childStderr, childLifeline)
@@ -109,15 +111,38 @@ func (j *job) run(ctx context.Context, with backend) (Result, error) {
 		return Result{}, err
 	}
 
-	// Output is a courtesy: a failure to copy it does not change how the command ended.
 	var copying sync.WaitGroup
-	copying.Go(func() { _, _ = io.Copy(cmp.Or(j.Stdout, io.Discard), stdout) })
-	copying.Go(func() { _, _ = io.Copy(cmp.Or(j.Stderr, io.Discard), stderr) })
+	copying.Go(func() { drain(j.Stdout, stdout) })
+	copying.Go(func() { drain(j.Stderr, stderr) })
 	code, err := supervise(ctx, cmd, lifeline)
 	_ = stdout.SetReadDeadline(time.Now().Add(windUp))
 	_ = stderr.SetReadDeadline(time.Now().Add(windUp))
 	copying.Wait()
 	return Result{ExitCode: code, Backend: with.name}, err
+}
+
+// withholdDescriptors keeps from the child what our own parent left open. Go
+// does so only for the files that it opens, and no sandbox checks an open one.
+func withholdDescriptors() {
+	for _, folder := range []string{"/proc/self/fd", "/dev/fd"} {
+		entries, err := os.ReadDir(folder)
+		for _, entry := range entries {
+			if fd, _ := strconv.Atoi(entry.Name()); fd > syscall.Stderr {
+				syscall.CloseOnExec(fd)
+			}
+		}
+		if err == nil {
+			return
+		}
+	}
+}
+
+// drain reads on after a writer has failed, or the command would block on a
+// full pipe. Such a failure does not change how the command ended.
+func drain(to io.Writer, from io.Reader) {
+	if _, err := io.Copy(cmp.Or(to, io.Discard), from); err != nil {
+		_, _ = io.Copy(io.Discard, from)
+	}
 }
 
 // supervise lets a started command go, and returns when nothing of it is left.

@@ -46,6 +46,7 @@ type Options struct {
 type Sandbox struct {
 	workspace  *workspace.Workspace
 	hide       []string
+	system     func() []string // what a child may read
 	wanted     string
 	candidates []backend // the strongest first
 	// Only success is remembered, so that one bad moment does not leave every
@@ -79,7 +80,7 @@ type Result struct {
 // New returns a sandbox. What the host offers is found out on first use.
 func New(options Options) *Sandbox {
 	return &Sandbox{
-		workspace: workspace.New(options.Workspace), hide: slices.Clone(options.Hide),
+		workspace: workspace.New(options.Workspace), hide: slices.Clone(options.Hide), system: systemPaths,
 		wanted: cmp.Or(options.Backend, Auto), candidates: backends(),
 	}
 }
@@ -97,6 +98,9 @@ func (s *Sandbox) Check() error {
 // Run runs a command until it exits or ctx ends, and then ends whatever it
 // started. If ctx ended it, the error is the context's and the result is valid.
 func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
+	if len(command.Args) == 0 {
+		return Result{}, tools.Errorf(tools.InvalidArgs, "the command is empty").WithHint("name a program to run")
+	}
 	chosen, _, err := s.choose(ctx)
 	if err != nil {
 		return Result{}, err

@@ -67,26 +67,37 @@ func resolveHidden(hide []string, workspace string) (hidden []string, _ error) {
 			return nil, err
 		}
 		// A link on the way counts too: a child could point it somewhere else.
-		for step := path; step != "/"; step = filepath.Dir(step) {
-			if within(resolve(step), workspace) {
-				return nil, tools.Errorf(tools.Unavailable, "%s must be hidden from commands, but is in the workspace", given).
-					WithHint("move it out of %s, or choose another workspace", workspace)
-			}
+		target, steps := resolve(path)
+		if slices.ContainsFunc(steps, func(step string) bool { return within(step, workspace) }) {
+			return nil, tools.Errorf(tools.Unavailable, "%s must be hidden from commands, but is in the workspace or is reached through it", given).
+				WithHint("move it out of %s, or choose another workspace", workspace)
 		}
-		hidden = append(hidden, resolve(path))
+		hidden = append(hidden, target)
 	}
 	return hidden, nil
 }
 
-// resolve follows the links in as much of an absolute path as exists.
-func resolve(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
+// resolve follows the links in an absolute path, even to what does not exist
+// yet, and lists every place that it passes.
+func resolve(path string) (target string, steps []string) {
+	const maxLinks = 40 // as in the kernel
+	target = "/"
+	for rest, links := path, 0; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(target, name)
+		steps = append(steps, next)
+		link, err := os.Readlink(next)
+		if err != nil || links == maxLinks {
+			target = next
+			continue
+		}
+		if filepath.IsAbs(link) {
+			target = "/"
+		}
+		rest, links = link+"/"+rest, links+1
 	}
-	if path == "/" {
-		return path
-	}
-	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+	return target, steps
 }
 
 // within reports whether path is folder, or lies under it.

@@ -68,6 +68,11 @@ func isFolder(name string) error {
 	return tools.Errorf(tools.InvalidArgs, "%s is a folder", names.Quote(name)).WithHint("name a file in it")
 }
 
+func readOnly(name string) error {
+	return tools.Errorf(tools.Denied, "%s is read-only", names.Quote(name)).
+		WithHint("write to another name, or make it writable with chmod u+w")
+}
+
 func unusable(err error) error {
 	return tools.Errorf(tools.Unavailable, "the workspace cannot be used: %v", err).
 		WithHint("it must be a folder that the user who runs edgeclaw can write")

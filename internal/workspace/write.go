@@ -15,7 +15,8 @@ const maxLinks = 8
 
 // WriteFile replaces a file, and makes the folders above it. After a power cut
 // the file is whole, old or new; once WriteFile has returned it is new. An
-// existing file keeps its permissions, and a link stays a link.
+// existing file keeps its permissions, a read-only one is refused, and a link
+// stays a link.
 func (w *Workspace) WriteFile(name string, data []byte) error {
 	root, err := w.rootFor(name)
 	if err != nil {
@@ -34,6 +35,10 @@ func replace(root *os.Root, name string, data []byte) error {
 	target, old, err := follow(root, name)
 	if err != nil {
 		return err
+	}
+	// A rename would replace it all the same.
+	if old != nil && old.Mode().Perm()&0o222 == 0 {
+		return readOnly(name)
 	}
 	dir, base := path.Split(target)
 	if base == "" || base == "." || base == ".." {

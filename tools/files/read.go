@@ -51,22 +51,32 @@ func readTool(space *workspace.Workspace) *tools.Tool {
 
 // numberForFilePath serves callers that say file_path, and expect numbered lines.
 func numberForFilePath(args map[string]any) error {
-	if args["file_path"] != nil && args["offset"] == nil {
+	if spelling(args, "file_path") != "" && spelling(args, "offset") == "" {
 		args["offset"] = 1
 	}
 	return nil
 }
 
 func keepRaw(args map[string]any) error {
-	if args["offset"] != nil || args["limit"] != nil {
+	if spelling(args, "offset") != "" || spelling(args, "limit") != "" {
 		return tools.Errorf(tools.InvalidArgs, "fs_read gives a whole file, and takes no offset or limit").
 			WithHint("call file_read for some of its lines")
 	}
-	if args["path"] == nil {
-		args["path"] = args["file_path"]
-		delete(args, "file_path")
+	if key := spelling(args, "file_path"); key != "" && args["path"] == nil {
+		args["path"] = args[key]
+		delete(args, key)
 	}
 	return nil
+}
+
+// spelling returns the key under which the gate will find an argument, or "".
+func spelling(args map[string]any, name string) string {
+	for key, value := range args {
+		if value != nil && names.Fold(key) == names.Fold(name) {
+			return key
+		}
+	}
+	return ""
 }
 
 func read(space *workspace.Workspace, args readArgs) (readResult, error) {

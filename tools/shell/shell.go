@@ -11,7 +11,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,6 +22,8 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/sandbox"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
+
+const maxTimeout = time.Hour
 
 // Options configure the shell tool.
 type Options struct {
@@ -56,7 +60,7 @@ func New(options Options) []*tools.Tool {
 		Needs:       needs,
 		Aliases:     []tools.Alias{{Name: "shell_exec"}, {Name: "rune@shell-exec"}},
 		Adapt:       adaptTimeout,
-		Timeout:     time.Hour + time.Minute, // the call's own limit comes first
+		Timeout:     maxTimeout + time.Minute, // the call's own limit comes first
 	}, func(ctx context.Context, args arguments) (result, error) { return run(ctx, box, args) })}
 }
 
@@ -73,7 +77,10 @@ func needs(args arguments) (tools.Needs, error) {
 
 // adaptTimeout accepts timeout_ms and timeout, which are both milliseconds.
 func adaptTimeout(args map[string]any) error {
-	for _, key := range []string{"timeout_ms", "timeout"} {
+	for _, key := range slices.Sorted(maps.Keys(args)) {
+		if folded := names.Fold(key); folded != names.Fold("timeout_ms") && folded != "timeout" {
+			continue
+		}
 		value := args[key]
 		delete(args, key)
 		if value == nil {
@@ -84,8 +91,8 @@ func adaptTimeout(args map[string]any) error {
 		}
 		text := strings.TrimSpace(fmt.Sprint(value))
 		milliseconds, err := strconv.ParseFloat(text, 64)
-		if err != nil {
-			return tools.Errorf(tools.InvalidArgs, "argument %q must be a number of milliseconds, got %s", key, names.Quote(text)).
+		if inRange := milliseconds >= 1 && milliseconds <= float64(maxTimeout.Milliseconds()); err != nil || !inRange {
+			return tools.Errorf(tools.InvalidArgs, "argument %q must be 1 to %d milliseconds, got %s", key, maxTimeout.Milliseconds(), names.Quote(text)).
 				WithHint(`give a number, as in "timeout_seconds": 30`)
 		}
 		args["timeout_seconds"] = json.Number(strconv.FormatFloat(milliseconds/1000, 'f', -1, 64))
