@@ -33,7 +33,8 @@ func listen(setting string, hasUsers bool) (net.Listener, error) {
 
 // listenAddress keeps a broker with no passwords off the network.
 func listenAddress(setting string, hasUsers bool) (string, error) {
-	text := strings.TrimPrefix(strings.TrimSpace(setting), "tcp://")
+	text := strings.ToLower(strings.TrimSpace(setting))
+	text = strings.TrimPrefix(strings.TrimPrefix(text, "tcp://"), "mqtt://")
 	if !strings.Contains(text, ":") {
 		text = ":" + text
 	}
@@ -42,7 +43,7 @@ func listenAddress(setting string, hasUsers bool) (string, error) {
 		return "", tools.Errorf(tools.InvalidArgs, "[mqtt] listen %s is not an address with a port", names.Quote(setting)).
 			WithHint(`write it as "127.0.0.1:1883"`)
 	}
-	if strings.EqualFold(host, "localhost") || host == "" && !hasUsers {
+	if host == "localhost" || host == "" && !hasUsers {
 		host = "127.0.0.1"
 	}
 	if ip, _ := netip.ParseAddr(host); !hasUsers && !ip.IsLoopback() {

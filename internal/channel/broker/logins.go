@@ -48,6 +48,10 @@ func (*logins) Provides(event byte) bool {
 func (l *logins) OnConnectAuthenticate(client *mochi.Client, connect packets.Packet) bool {
 	// Only the loop that Start leaves out would send a delayed will.
 	client.Properties.Will.WillDelayInterval = 0
+	// mochi reorders and then stalls what exceeds an MQTT 5 client's Receive
+	// Maximum, so TCP alone sets the pace, as it does for MQTT 3.
+	client.Properties.Props.ReceiveMaximum = 0
+	client.State.Inflight.ResetSendQuota(0)
 
 	offered, matches := fingerprint(connect.Connect.Username, connect.Connect.Password), 0
 	for _, known := range l.known {

@@ -75,7 +75,7 @@ func New(options Options) (*Channel, error) {
 	c := &Channel{
 		options: options, endpoint: endpoint,
 		ready: make(chan struct{}), refresh: make(chan struct{}, 1),
-		calls: calls{maxBytes: 4 * options.MaxMessage},
+		calls: calls{maxBytes: 4 * max(options.MaxMessage, defaultMaxMessage)},
 	}
 	c.replies = newReplies(c.topic("reply/"), options.Logger)
 	c.commands = []string{c.topic("cmd")}

@@ -1,11 +1,11 @@
 package mqtt
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"io"
 	"net"
 	"net/url"
 	"os"
@@ -15,7 +15,11 @@ import (
 	paho "github.com/eclipse/paho.mqtt.golang"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 )
+
+// maxPEM is several times a bundle of every public authority.
+const maxPEM = 1 << 20
 
 // endpoint is where the broker is, and how to reach it.
 type endpoint struct {
@@ -105,12 +109,20 @@ func (e endpoint) tlsConfig() (*tls.Config, error) {
 }
 
 func readPEM(setting, path string) ([]byte, error) {
-	text, err := os.ReadFile(path)
+	var text []byte
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		text, err = io.ReadAll(io.LimitReader(file, maxPEM+1))
+	}
 	if err != nil {
 		return nil, badSetting("%s cannot be read: %v", setting, err).
 			WithHint("check the path, and that the user who runs edgeclaw may read it")
 	}
-	return bytes.TrimPrefix(text, []byte(byteOrderMark)), nil
+	if len(text) > maxPEM {
+		return nil, badSetting("%s %s is over %d bytes", setting, path, maxPEM).WithHint("check the path: it should be a PEM file")
+	}
+	return plaintext.Clean(text), nil
 }
 
 func (e endpoint) dial(ctx context.Context) (net.Conn, error) {

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"strings"
+
+	"github.com/edgeclaw/edgeclaw/internal/names"
 )
 
 const (
@@ -35,6 +37,9 @@ func newInbound(topic string, payload []byte, retained bool) inbound {
 		return inbound{topic: topic, payload: payload, retained: retained}
 	}
 	id, topic, _ := strings.Cut(string(payload[4:]), " ")
+	if names.CheckID(id) != nil { // nothing stops a broker from sending this topic itself
+		id = ""
+	}
 	return inbound{topic: topic, retained: retained, oversized: int(binary.BigEndian.Uint32(payload)), id: id}
 }
 

@@ -5,23 +5,22 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-const (
-	byteOrderMark = "\ufeff"
-	example       = `{"id": "a1", "tool": "NAME", "args": {…}}`
-)
+const example = `{"id": "a1", "tool": "NAME", "args": {…}}`
 
 func requestKeys() []string { return []string{"id", "tool", "args", "prompt", "session"} }
 
 // parseRequest reads a message from a cmd topic. With an error, the request
 // holds only the id to answer to, if there is one. An id is always valid in a topic.
 func parseRequest(payload []byte) (tools.Request, error) {
-	text := bytes.TrimSpace(bytes.TrimPrefix(bytes.TrimSpace(payload), []byte(byteOrderMark)))
+	text := bytes.TrimSpace(plaintext.Clean(payload))
 	refuse := func(err *tools.Error) (tools.Request, error) { return tools.Request{ID: salvageID(text)}, err }
 	switch {
 	case len(text) == 0:
@@ -49,18 +48,19 @@ func parseRequest(payload []byte) (tools.Request, error) {
 // meantAsJSON tells a mangled request from a prompt. Taking one for the other
 // would have a model guess at a command.
 func meantAsJSON(text []byte) bool {
-	const wrapping = "\"'`‘’“”\\ \t\r\n" + byteOrderMark
+	const wrapping = "\"'`‘’“”\\ \t\r\n\ufeff"
 	inner := bytes.TrimLeft(text, wrapping)
 	if rest, isList := bytes.CutPrefix(inner, []byte("[")); isList {
 		// "[urgent] check the pump" is a prompt.
 		return json.Valid(text) || bytes.HasPrefix(bytes.TrimLeft(rest, wrapping), []byte("{"))
 	}
-	lostItsBrace := func(key string) bool { return bytes.HasPrefix(inner, []byte(key+`":`)) }
-	return bytes.HasPrefix(inner, []byte("{")) || slices.ContainsFunc(requestKeys(), lostItsBrace)
+	key, _, isMember := bytes.Cut(inner, []byte(`":`))
+	lostItsBrace := isMember && slices.ContainsFunc(requestKeys(), func(known string) bool { return bytes.EqualFold(key, []byte(known)) })
+	return lostItsBrace || bytes.HasPrefix(inner, []byte("{"))
 }
 
-// parseObject goes member by member, because json.Unmarshal would let a key
-// in another case, or a second one, quietly replace the first.
+// parseObject goes member by member, because json.Unmarshal would let a second
+// "tool" quietly replace the first.
 func parseObject(text []byte) (request tools.Request, _ *tools.Error) {
 	if !json.Valid(text) {
 		return request, brokenJSON(json.Unmarshal(text, new(struct{})))
@@ -72,6 +72,7 @@ func parseObject(text []byte) (request tools.Request, _ *tools.Error) {
 	for seen := map[string]bool{}; decoder.More(); {
 		token, err := decoder.Token()
 		key, _ := token.(string)
+		key = strings.ToLower(key)
 		var value json.RawMessage
 		if err = errors.Join(err, decoder.Decode(&value)); err != nil {
 			return request, brokenJSON(err)

@@ -90,7 +90,7 @@ func idOfMember(member string, whole bool) string {
 	}
 	key, value, _ := strings.Cut(member, ":")
 	value = strings.TrimSpace(value)
-	if strings.Trim(key, "\"' \t\r\n") != "id" || value == "" || value == "null" || value == "true" || value == "false" {
+	if !strings.EqualFold(strings.Trim(key, "\"' \t\r\n"), "id") || value == "" || value == "null" || value == "true" || value == "false" {
 		return ""
 	}
 	if quote := value[:1]; quote == `"` || quote == "'" {
