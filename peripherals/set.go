@@ -82,7 +82,7 @@ func (s *Set) Close() error {
 
 // Tools returns the hardware_* tools.
 func (s *Set) Tools() []*tools.Tool {
-	return []*tools.Tool{s.boardInfoTool(), s.memoryMapTool(), s.memoryReadTool(), s.flashTool()}
+	return []*tools.Tool{s.boardInfoTool(), s.memoryMapTool(), s.memoryReadTool(), s.flashTool(), s.listTool()}
 }
 
 func (s *Set) snapshot() []*member {

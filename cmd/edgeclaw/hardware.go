@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/peripherals"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+func (c *cli) hardwareCommand() *cobra.Command {
+	return group("hardware", "Look at a board", c.infoCommand(), c.mapCommand(), c.readCommand())
+}
+
+type boardInfo struct {
+	Board     string
+	Catalogue struct {
+		ID, Name, Chip, Core, Signature string
+		FlashSize                       uint32 `json:"flash_size"`
+		MaxProgram                      uint32 `json:"max_program"`
+	}
+	Route    *peripherals.Route
+	Answered *peripherals.Identity
+	Reset    bool
+}
+
+func (c *cli) infoCommand() *cobra.Command {
+	var probe bool
+	command := &cobra.Command{
+		Use: "info [BOARD]", Short: "Describe a board", Args: takes(0, 1),
+		RunE: func(command *cobra.Command, words []string) error {
+			return call(command.Context(), c, "hardware_board_info", arguments{"probe": probe}.withBoard(words), c.printInfo)
+		},
+	}
+	command.Flags().BoolVar(&probe, "probe", false, "also ask the chip, which restarts an Arduino")
+	return command
+}
+
+func (c *cli) printInfo(info boardInfo) {
+	var rows table
+	facts := info.Catalogue
+	rows.add("Board", fmt.Sprintf("%s: %s (%s)", info.Board, facts.Name, facts.ID))
+	rows.add("Catalogue", fmt.Sprintf("%s (%s), %s of flash, of which %s for a program", facts.Chip, facts.Core, size(facts.FlashSize), size(facts.MaxProgram)))
+	if route := info.Route; route != nil {
+		rows.add("Reached by", fmt.Sprintf("%s on %s (%s)", route.Way, route.Port, presence(route.Present)))
+	}
+	if info.Answered == nil {
+		rows.add("Answered", "not asked; --probe asks")
+	} else {
+		rows.add("Answered", describeIdentity(*info.Answered))
+	}
+	rows.print()
+	c.noteReset(info.Board, info.Reset)
+}
+
+func presence(present bool) string {
+	if present {
+		return "present"
+	}
+	return "missing"
+}
+
+func describeIdentity(identity peripherals.Identity) string {
+	text := cmp.Or(identity.Chip, "an unknown chip")
+	if identity.Signature != "" {
+		text += " (" + identity.Signature + ")"
+	}
+	if identity.Bootloader != "" {
+		text += ", " + identity.Bootloader
+	}
+	if identity.Baud != 0 {
+		text += fmt.Sprintf(" at %d baud", identity.Baud)
+	}
+	return text
+}
+
+func (c *cli) noteReset(board string, reset bool) {
+	if reset {
+		c.terminal.note("this restarted " + board + "'s program")
+	}
+}
+
+type memoryRegion struct {
+	Name  string
+	Start tools.Address
+	Size  uint32
+	Erase []boards.EraseRun `json:"erase_units"`
+	Parts []memoryRegion
+}
+
+func (c *cli) mapCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "map [BOARD]", Short: "Show a board's memory regions, from the catalogue", Args: takes(0, 1),
+		RunE: func(command *cobra.Command, words []string) error {
+			return call(command.Context(), c, "hardware_memory_map", arguments{}.withBoard(words), func(result struct{ Regions []memoryRegion }) {
+				var rows table
+				rows.add("REGION", "FROM", "TO", "SIZE", "ERASE UNITS")
+				addRegions(&rows, "", result.Regions)
+				rows.print()
+			})
+		},
+	}
+}
+
+func addRegions(rows *table, indent string, regions []memoryRegion) {
+	for _, region := range regions {
+		var units []string
+		for _, run := range region.Erase {
+			units = append(units, fmt.Sprintf("%d of %s", run.Count, size(run.Size)))
+		}
+		rows.add(indent+region.Name, region.Start, region.Start+tools.Address(region.Size-1), size(region.Size), strings.Join(units, ", "))
+		addRegions(rows, indent+"  ", region.Parts)
+	}
+}
+
+type memoryRead struct {
+	Board   string
+	Address tools.Address
+	Hex     string
+	Reset   bool
+}
+
+func (c *cli) readCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "read [BOARD]", Short: "Dump a board's memory, which restarts an Arduino", Args: takes(0, 1),
+		Example: "  edgeclaw hardware read uno --address 0x100 --length 64",
+		RunE: func(command *cobra.Command, words []string) error {
+			return call(command.Context(), c, "hardware_memory_read", flagArguments(command).withBoard(words), func(result memoryRead) {
+				data, _ := hex.DecodeString(result.Hex)
+				printHexDump(uint32(result.Address), data)
+				c.noteReset(result.Board, result.Reset)
+			})
+		},
+	}
+	command.Flags().String("region", "", "a `NAME` from the map (default: the region that holds the address)")
+	command.Flags().StringP("address", "a", "", "the first `ADDRESS` (default: the region's start)")
+	command.Flags().StringP("length", "n", "", "how many `BYTES` (default 128)")
+	return command
+}

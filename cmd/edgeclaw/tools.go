@@ -1,0 +1,103 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+func (c *cli) toolsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "tools [NAME]", Short: "List the tools, or show one tool's help", Args: takes(0, 1),
+		RunE: func(command *cobra.Command, words []string) error {
+			client, err := c.connect()
+			if err != nil {
+				return err
+			}
+			list, err := client.Tools(command.Context())
+			switch {
+			case err != nil:
+				return err
+			case len(words) == 1:
+				return c.printTool(list, words[0])
+			case c.json:
+				return printJSON(list)
+			}
+			var rows table
+			rows.add("TOOL", "RISK", "WHAT IT DOES")
+			for _, tool := range list {
+				if !tool.Enabled {
+					tool.Description = "(off: " + tool.Reason.Message + ")"
+				}
+				rows.add(tool.Name, risk(tool), tool.Description)
+			}
+			rows.print()
+			return nil
+		},
+	}
+}
+
+func risk(tool tools.Info) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(tool.Risk), "[]"), " ", ",")
+}
+
+func (c *cli) printTool(list []tools.Info, name string) error {
+	var known []string
+	for _, tool := range list {
+		known = append(known, tool.Name)
+		if tool.Name != name && !slices.Contains(tool.Aliases, strings.Replace(name, "rune__", "rune@", 1)) {
+			continue
+		}
+		if c.json {
+			return printJSON(tool)
+		}
+		return printHelp(tool)
+	}
+	return tools.Errorf(tools.UnknownTool, "there is no tool named %s", names.Quote(name)).WithHint("%s", names.Suggest(name, known))
+}
+
+func printHelp(tool tools.Info) error {
+	var schema struct {
+		Required   []string
+		Properties map[string]struct {
+			Type        any
+			Description string
+			Enum        []string
+			Default     json.RawMessage
+		}
+	}
+	if err := json.Unmarshal(tool.Parameters, &schema); err != nil {
+		return err
+	}
+	fmt.Printf("%s: %s\n\nRisk: %s\n", tool.Name, printable(tool.Description), risk(tool))
+	if len(tool.Aliases) > 0 {
+		fmt.Println("Also called:", strings.Join(tool.Aliases, ", "))
+	}
+	if !tool.Enabled {
+		fmt.Printf("Switched off: %s; %s\n", tool.Reason.Message, tool.Reason.Hint)
+	}
+	var rows table
+	for _, name := range slices.Sorted(maps.Keys(schema.Properties)) {
+		property, note := schema.Properties[name], ""
+		if slices.Contains(schema.Required, name) {
+			note = "required"
+		} else if property.Default != nil {
+			note = "default " + string(property.Default)
+		}
+		kind := strings.NewReplacer(" ", "|", "<nil>", "any").Replace(strings.Trim(fmt.Sprint(property.Type), "[]"))
+		rows.add("  "+name, cmp.Or(strings.Join(property.Enum, "|"), kind), note, property.Description)
+	}
+	if len(rows) > 0 {
+		fmt.Println("\nArguments:")
+		rows.print()
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
+	"github.com/edgeclaw/edgeclaw/internal/config"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// Daemon is an [App] that also takes MQTT commands and runs the jobs.
+type Daemon struct{ *App }
+
+// OpenDaemon does all that can fail at the start. It waits for a command that
+// holds the state, and refuses to be a second daemon.
+func OpenDaemon(ctx context.Context, settings *config.Config, options Options) (*Daemon, error) {
+	for waited := false; ; waited = true {
+		a, err := open(settings, options)
+		if err == nil {
+			if err := a.prepareNetwork(); err != nil {
+				return nil, errors.Join(err, a.Close())
+			}
+			return &Daemon{a}, nil
+		}
+		if tools.AsError(err).Code != tools.Busy || ctx.Err() != nil {
+			return nil, err
+		}
+		if holder, unreachable := socket.Dial(string(settings.Home)); unreachable == nil {
+			holder.Close()
+			if holder.Server.Daemon {
+				return nil, tools.Errorf(tools.Busy, "the daemon is already running for %s, as pid %d", settings.Home, holder.Server.PID).
+					WithHint("stop that one first, or give this one another EDGECLAW_HOME")
+			}
+		}
+		if !waited && options.Logger != nil {
+			options.Logger.Info("waiting for another edgeclaw command to let go of the state")
+		}
+	}
+}
+
+// Run serves until ctx ends, and then until the running calls have returned.
+func (d *Daemon) Run(ctx context.Context) error {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if err := d.listen(ctx, true); err != nil {
+		return err
+	}
+	d.options.Logger.Info("edgeclaw is running", "version", Version(), "device", d.config.Device, "boards", len(d.boards.Peripherals()))
+	if d.network.channel == nil {
+		d.options.Logger.Info("MQTT is off: set broker or listen under [mqtt] in " + d.config.Path)
+	} else {
+		workers.Go(func() { d.network.channel.Run(ctx) })
+	}
+	return d.scheduler.Run(ctx)
+}
+
+// BrokerURL is where the daemon's own broker listens, or "" if it has none.
+func (d *Daemon) BrokerURL() string {
+	if d.network.broker == nil {
+		return ""
+	}
+	return d.network.broker.URL()
+}

@@ -1,0 +1,70 @@
+package app
+
+import (
+	"cmp"
+
+	"github.com/edgeclaw/edgeclaw/internal/channel/broker"
+	"github.com/edgeclaw/edgeclaw/internal/channel/mqtt"
+	"github.com/edgeclaw/edgeclaw/peripherals"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// network is the daemon's MQTT side. Either part may be nil.
+type network struct {
+	broker  *broker.Broker
+	channel *mqtt.Channel
+}
+
+func (n network) close() {
+	if n.broker != nil {
+		n.broker.Close()
+	}
+}
+
+func (a *App) prepareNetwork() error {
+	settings := a.config.MQTT
+	if !settings.On() {
+		return nil
+	}
+	password, err := a.config.Secret("mqtt.password_env", settings.PasswordEnv)
+	if err != nil {
+		return err
+	}
+	options := mqtt.Options{
+		Device: a.config.Device, Groups: a.config.Groups,
+		Broker: settings.Broker, Username: settings.Username, Password: cmp.Or(password, settings.Password),
+		CAFile: settings.CAFile, CertFile: settings.CertFile, KeyFile: settings.KeyFile,
+		KeepAlive: settings.KeepAlive, MaxMessage: settings.MaxMessage,
+		Call: a.registry.Call, Status: a.status, Logger: a.options.Logger,
+	}
+	if settings.Listen != "" {
+		own, err := broker.Start(broker.Options{Listen: settings.Listen, Users: settings.Users, MaxMessage: settings.MaxMessage, Logger: a.options.Logger})
+		if err != nil && tools.AsError(err).Code == tools.Unavailable {
+			return err // the host's fault, and not the config's
+		}
+		if err != nil {
+			return a.config.Blame("mqtt", err)
+		}
+		a.network.broker, options.Broker = own, own.URL()
+		options.Username, options.Password = own.Login()
+	}
+	if a.network.channel, err = mqtt.New(options); err != nil {
+		return a.config.Blame("mqtt", err)
+	}
+	return nil
+}
+
+// status is what the retained status says beside "online".
+func (a *App) status() map[string]any {
+	type board struct {
+		Name    string `json:"name"`
+		Board   string `json:"board"`
+		Present bool   `json:"present"`
+	}
+	list := []board{}
+	for _, peripheral := range a.boards.Peripherals() {
+		target, programmable := peripheral.(peripherals.Programmable)
+		list = append(list, board{peripheral.Name(), peripheral.Board().ID, !programmable || target.Route().Present})
+	}
+	return map[string]any{"version": Version(), "boards": list}
+}

@@ -1,0 +1,82 @@
+package socket
+
+import (
+	"context"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// Conn is a connection that is good for one call or one listing.
+type Conn struct {
+	Server Server
+	peer   peer
+}
+
+// Dial connects to the edgeclaw that serves home. After an error, nothing has run.
+func Dial(home string) (*Conn, error) {
+	token, err := os.ReadFile(filepath.Join(home, tokenName))
+	if err != nil {
+		return nil, err
+	}
+	var conn *net.UnixConn
+	err = atAddress(home, func(address *net.UnixAddr) (err error) {
+		conn, err = net.DialUnix("unix", nil, address)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	server := newPeer(conn)
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = server.send(message{Token: string(token)}) // if that failed, so does this
+	greeting, err := server.receive()
+	if err != nil || greeting.Server == nil {
+		conn.Close()
+		return nil, lost()
+	}
+	_ = conn.SetDeadline(time.Time{})
+	return &Conn{Server: *greeting.Server, peer: server}, nil
+}
+
+// Close ends the connection, and cancels its call.
+func (c *Conn) Close() error { return c.peer.Close() }
+
+// Tools lists the server's tools.
+func (c *Conn) Tools() ([]tools.Info, error) {
+	_ = c.peer.send(message{List: true})
+	answer, err := c.peer.receive()
+	if err != nil {
+		return nil, lost()
+	}
+	return answer.Tools, nil
+}
+
+// Call sends progress to ctx's receiver, and questions to approve unless that is
+// nil. When ctx ends it cancels the call, and still waits for its reply.
+func (c *Conn) Call(ctx context.Context, request tools.Request, approve tools.Approver) tools.Reply {
+	_ = c.peer.send(message{Request: &request, CanAsk: approve != nil})
+	defer context.AfterFunc(ctx, func() { _ = c.peer.CloseWrite() })()
+	for {
+		m, err := c.peer.receive()
+		switch {
+		case err != nil:
+			return tools.Failure(request.ID, lost())
+		case m.Reply != nil:
+			return *m.Reply
+		case m.Progress != nil:
+			tools.Report(ctx, *m.Progress)
+		case m.Ask != nil && approve != nil:
+			approved, err := approve(ctx, *m.Ask)
+			_ = c.peer.send(message{Approved: approved && err == nil})
+		}
+	}
+}
+
+func lost() error {
+	return tools.Errorf(tools.Unavailable, "the running edgeclaw went away before it answered").
+		WithHint("the call may have taken effect: `edgeclaw call audit_list` shows what began")
+}

@@ -1,0 +1,158 @@
+package socket
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// patience bounds each step that waits for a client and not for a person.
+const patience = 10 * time.Second
+
+// Listener serves a registry to the CLI.
+type Listener struct {
+	home, token string
+	server      Server
+	registry    *tools.Registry
+	listener    *net.UnixListener
+	workers     sync.WaitGroup
+}
+
+// Listen serves until Close, and ctx ends the calls. The caller must hold the
+// database's lock, which proves that a socket already in home is a dead one's.
+func Listen(ctx context.Context, home string, server Server, registry *tools.Registry) (*Listener, error) {
+	l := &Listener{home: home, token: rand.Text(), server: server, registry: registry}
+	l.removeFiles()
+	err := os.WriteFile(filepath.Join(home, tokenName), []byte(l.token), 0o600)
+	if err == nil {
+		err = atAddress(home, func(address *net.UnixAddr) (err error) {
+			l.listener, err = net.ListenUnix("unix", address)
+			return err
+		})
+	}
+	if err != nil {
+		l.removeFiles()
+		return nil, tools.Errorf(tools.Unavailable, "cannot make the socket for the CLI: %v", err).
+			WithHint("check that %s has room and is on a Unix file system", home)
+	}
+	l.listener.SetUnlinkOnClose(false)
+	_ = os.Chmod(filepath.Join(home, socketName), 0o600) // the token is the guard
+	l.workers.Go(func() { l.accept(ctx) })
+	return l, nil
+}
+
+// Close takes no more calls, and waits for those that have begun.
+func (l *Listener) Close() {
+	l.removeFiles()
+	l.listener.Close()
+	l.workers.Wait()
+}
+
+func (l *Listener) removeFiles() {
+	_, _ = os.Remove(filepath.Join(l.home, socketName)), os.Remove(filepath.Join(l.home, tokenName))
+}
+
+func (l *Listener) accept(ctx context.Context) {
+	for {
+		conn, err := l.listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			time.Sleep(100 * time.Millisecond) // out of descriptors, for now
+			continue
+		}
+		l.workers.Go(func() {
+			defer conn.Close()
+			_ = l.serve(ctx, newPeer(conn)) // a client that has gone needs no error
+		})
+	}
+}
+
+func (l *Listener) serve(ctx context.Context, client peer) error {
+	_ = client.SetDeadline(time.Now().Add(patience))
+	greeting, err := client.receive()
+	if err != nil || subtle.ConstantTimeCompare([]byte(greeting.Token), []byte(l.token)) != 1 {
+		return err
+	}
+	if err := client.send(message{Server: &l.server}); err != nil {
+		return err
+	}
+	order, err := client.receive()
+	switch {
+	case err != nil:
+		return err
+	case order.List:
+		return client.send(message{Tools: l.registry.List()})
+	case order.Request == nil:
+		return nil
+	}
+	_ = client.SetDeadline(time.Time{})
+	return l.call(ctx, client, order)
+}
+
+func (l *Listener) call(ctx context.Context, client peer, order message) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	answers := make(chan bool, 1)
+	l.workers.Go(func() {
+		defer cancel() // a client cancels by closing its half
+		for m, err := client.receive(); err == nil; m, err = client.receive() {
+			select {
+			case answers <- m.Approved:
+			default:
+			}
+		}
+	})
+	// A client that is suspended must not hold up a flash, so progress can be lost.
+	news, questions, replies := make(chan tools.Progress, 64), make(chan tools.Action), make(chan tools.Reply, 1)
+	callCtx := tools.WithProgress(ctx, func(progress tools.Progress) {
+		select {
+		case news <- progress:
+		default:
+		}
+	})
+	if order.CanAsk {
+		callCtx = tools.WithApprover(callCtx, func(ctx context.Context, action tools.Action) (bool, error) {
+			select {
+			case questions <- action:
+			case <-ctx.Done():
+			}
+			select {
+			case approved := <-answers:
+				return approved, nil
+			case <-ctx.Done():
+				return false, ctx.Err()
+			}
+		})
+	}
+	l.workers.Go(func() { replies <- l.registry.Call(callCtx, tools.Principal{Origin: tools.CLI}, *order.Request) })
+	for {
+		var next message
+		select {
+		case progress := <-news:
+			next.Progress = &progress
+		default:
+			select {
+			case progress := <-news:
+				next.Progress = &progress
+			case action := <-questions:
+				next.Ask = &action
+			case reply := <-replies:
+				next.Reply = &reply
+			}
+		}
+		_ = client.SetWriteDeadline(time.Now().Add(patience))
+		if err := client.send(next); err != nil || next.Reply != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,93 @@
+// Package socket is the CLI's way into the edgeclaw that holds the state.
+//
+// A connection carries one call, as lines of JSON. The client shows the token,
+// the server says who it is, and only then does the client send its request, so
+// a connection lost before that is safe to try again.
+package socket
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	socketName = "edgeclaw.sock"
+	// The token keeps out a child process, from which the sandbox hides it.
+	tokenName = "edgeclaw.token"
+	// MaxRequest has room for the largest firmware file in base64.
+	MaxRequest = 24 << 20
+)
+
+// Server says who answers.
+type Server struct {
+	// Daemon is false for a command that holds the state while it runs.
+	Daemon bool   `json:"daemon"`
+	PID    int    `json:"pid"`
+	Config string `json:"config"`
+}
+
+// message is any line, in either direction.
+type message struct {
+	Token  string  `json:"token,omitempty"`
+	Server *Server `json:"server,omitempty"`
+
+	Request *tools.Request `json:"request,omitempty"`
+	CanAsk  bool           `json:"can_ask,omitempty"`
+	List    bool           `json:"list,omitempty"`
+
+	Progress *tools.Progress `json:"progress,omitempty"`
+	Ask      *tools.Action   `json:"ask,omitempty"`
+	Approved bool            `json:"approved,omitempty"`
+
+	Reply *tools.Reply `json:"reply,omitempty"`
+	Tools []tools.Info `json:"tools,omitempty"`
+}
+
+type peer struct {
+	*net.UnixConn
+	lines *bufio.Scanner
+}
+
+func newPeer(conn *net.UnixConn) peer {
+	lines := bufio.NewScanner(conn)
+	lines.Buffer(nil, MaxRequest+1<<10)
+	return peer{conn, lines}
+}
+
+func (p peer) send(m message) error {
+	encoder := json.NewEncoder(p)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(m)
+}
+
+func (p peer) receive() (m message, err error) {
+	if !p.lines.Scan() {
+		if err := p.lines.Err(); err != nil {
+			return m, err
+		}
+		return m, io.EOF
+	}
+	return m, json.Unmarshal(p.lines.Bytes(), &m)
+}
+
+// atAddress calls use with the socket's address. An address has room for about
+// a hundred bytes, so a longer one goes by way of the folder's descriptor.
+func atAddress(home string, use func(*net.UnixAddr) error) error {
+	path := filepath.Join(home, socketName)
+	if len(path) > 100 {
+		folder, err := os.Open(home)
+		if err != nil {
+			return err
+		}
+		defer folder.Close()
+		path = fmt.Sprintf("/proc/self/fd/%d/%s", folder.Fd(), socketName)
+	}
+	return use(&net.UnixAddr{Net: "unix", Name: path})
+}

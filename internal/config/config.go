@@ -1,0 +1,191 @@
+// Package config reads config.toml. config.toml.example describes every key.
+package config
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/tomlfile"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// BadConfig is the code of every fault in the config.
+const BadConfig tools.Code = "bad_config"
+
+// Config is the settings, with defaults filled in.
+type Config struct {
+	Device      string      `toml:"device"`
+	Groups      []string    `toml:"groups"`
+	Model       Model       `toml:"model"`
+	MQTT        MQTT        `toml:"mqtt"`
+	Policy      Policy      `toml:"policy"`
+	Sandbox     Sandbox     `toml:"sandbox"`
+	Peripherals Peripherals `toml:"peripherals"`
+	Cron        []Job       `toml:"cron"`
+
+	Home Home
+	// Path is the config file's, whether or not there is one.
+	Path string
+	file tomlfile.File
+}
+
+// Model is the [model] table.
+type Model struct {
+	Provider  string        `toml:"provider"`
+	BaseURL   string        `toml:"base_url"`
+	Name      string        `toml:"name"`
+	APIKeyEnv string        `toml:"api_key_env"`
+	Timeout   time.Duration `toml:"timeout"`
+	MaxRounds int           `toml:"max_rounds"`
+}
+
+// MQTT is the [mqtt] table.
+type MQTT struct {
+	Broker      string            `toml:"broker"`
+	Username    string            `toml:"username"`
+	Password    string            `toml:"password"`
+	PasswordEnv string            `toml:"password_env"`
+	CAFile      string            `toml:"ca_file"`
+	CertFile    string            `toml:"cert_file"`
+	KeyFile     string            `toml:"key_file"`
+	KeepAlive   time.Duration     `toml:"keep_alive"`
+	MaxMessage  int               `toml:"max_message"`
+	Listen      string            `toml:"listen"`
+	Users       map[string]string `toml:"users"`
+}
+
+// On reports whether there is a broker to use.
+func (m MQTT) On() bool { return m.Broker != "" || m.Listen != "" }
+
+// Policy is the [policy.*] tables.
+type Policy struct {
+	CLI    Rules `toml:"cli"`
+	Config Rules `toml:"config"`
+	MQTT   Rules `toml:"mqtt"`
+	MCP    Rules `toml:"mcp"`
+	Model  Rules `toml:"model"`
+}
+
+// Rules is one [policy.*] table.
+type Rules struct {
+	Allow []string `toml:"allow"`
+	Ask   []string `toml:"ask"`
+	Deny  []string `toml:"deny"`
+}
+
+// Sandbox is the [sandbox] table.
+type Sandbox struct {
+	Backend               string `toml:"backend"`
+	AllowRemoteUnconfined bool   `toml:"allow_remote_unconfined"`
+}
+
+// Peripherals is the [peripherals] table.
+type Peripherals struct {
+	Enabled bool `toml:"enabled"`
+	// DatasheetDir is ZeroClaw's, and has no effect.
+	DatasheetDir string  `toml:"datasheet_dir"`
+	Boards       []Board `toml:"boards"`
+}
+
+// Board is one [[peripherals.boards]] table.
+type Board struct {
+	Name           string `toml:"name"`
+	Board          string `toml:"board"`
+	Transport      string `toml:"transport"`
+	Path           string `toml:"path"`
+	Baud           int    `toml:"baud"`
+	BootloaderBaud int    `toml:"bootloader_baud"`
+}
+
+// Job is one [[cron]] table.
+type Job struct {
+	Name     string         `toml:"name"`
+	Schedule string         `toml:"schedule"`
+	Timezone string         `toml:"timezone"`
+	Tool     string         `toml:"tool"`
+	Args     map[string]any `toml:"args"`
+	Prompt   string         `toml:"prompt"`
+	Deliver  *Delivery      `toml:"deliver"`
+}
+
+// Delivery is a job's deliver table.
+type Delivery struct {
+	Channel   string `toml:"channel"`
+	Recipient string `toml:"recipient"`
+}
+
+// Load reads the file at path or, if path is empty, the one in home, which need
+// not exist.
+func Load(home Home, path string) (*Config, error) {
+	optional := path == ""
+	if optional {
+		path = home.Config()
+	}
+	text, err := readLimited(path)
+	if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
+		return nil, tools.Errorf(BadConfig, "cannot read the config: %v", err).WithHint("check its path, and that this user may read it")
+	}
+	return Parse(home, path, text)
+}
+
+func readLimited(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, tomlfile.MaxSize+1))
+}
+
+// Parse is Load for a file's text.
+func Parse(home Home, path string, text []byte) (_ *Config, err error) {
+	c := &Config{
+		Device: hostName(), Home: home,
+		Model: Model{Provider: "openai"}, Sandbox: Sandbox{Backend: "auto"}, Peripherals: Peripherals{Enabled: true},
+	}
+	if c.Path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	if c.file, err = tomlfile.Decode(path, text, c); err != nil {
+		return nil, Explain(err)
+	}
+	c.normalise()
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func hostName() string {
+	host, _ := os.Hostname()
+	if host, _, _ = strings.Cut(host, "."); names.CheckDevice(host) != nil {
+		return "edgeclaw"
+	}
+	return host
+}
+
+// Faultf is a fault at a key's line. The key is written as "cron.0.schedule".
+func (c *Config) Faultf(key, fix, format string, args ...any) error {
+	return Explain(c.file.Faultf(key, fix, format, args...))
+}
+
+// Blame turns the error of whatever a table configures into a fault at the key
+// that the error names.
+func (c *Config) Blame(table string, err error) error {
+	cause := tools.AsError(err)
+	return Explain(c.file.Blame(table, cause.Message, cause.Hint))
+}
+
+// Explain gives a fault in a TOML file the code [BadConfig].
+func Explain(err error) error {
+	if fault, ok := errors.AsType[*tomlfile.Fault](err); ok {
+		return &tools.Error{Code: BadConfig, Message: fault.Error(), Hint: fault.Fix}
+	}
+	return err
+}

@@ -1,0 +1,36 @@
+package peripherals
+
+import (
+	"context"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+type peripheralList struct {
+	Boards []listedBoard `json:"boards"`
+}
+
+type listedBoard struct {
+	Name  string `json:"name"`
+	Board string `json:"board"`
+	*Route
+}
+
+func (s *Set) listTool() *tools.Tool {
+	return tools.New(tools.Spec[struct{}]{
+		Name:          "peripheral_list",
+		Description:   "List the configured boards, and whether each is plugged in.",
+		Risk:          []tools.Class{tools.Read},
+		HideFromModel: true, // a call with no board, or a wrong one, lists them
+	}, func(context.Context, struct{}) (peripheralList, error) {
+		list := peripheralList{Boards: []listedBoard{}}
+		for _, peripheral := range s.Peripherals() {
+			entry := listedBoard{Name: peripheral.Name(), Board: peripheral.Board().ID}
+			if target, ok := peripheral.(Programmable); ok {
+				entry.Route = new(target.Route())
+			}
+			list.Boards = append(list.Boards, entry)
+		}
+		return list, nil
+	})
+}
