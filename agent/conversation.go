@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -40,18 +41,21 @@ func (c *conversation) messages() []Message {
 
 // inject adds a round: the model's calls, and the record of each.
 func (c *conversation) inject(text string, calls []Call, logs []toolLog) {
-	taken := map[string]bool{"": true}
+	taken := map[string]bool{}
 	for _, message := range c.messages() {
 		taken[message.CallID] = true
 	}
 	asked := Message{Role: RoleAssistant, Text: text}
 	var results []Message
 	for i, call := range calls {
-		for n := len(taken); taken[call.ID]; n++ {
+		for n := len(taken); taken[call.ID] || names.CheckID(call.ID) != nil; n++ {
 			call.ID = fmt.Sprintf("call%05d", n) // Mistral's models take only nine letters and digits
 		}
 		taken[call.ID] = true
 		call.Args = string(asObject(call.Args))
+		if names.CheckDevice(call.Tool) != nil {
+			call.Tool = "invalid_name" // servers check the names in a conversation
+		}
 		asked.Calls = append(asked.Calls, call)
 		results = append(results, Message{Role: RoleTool, CallID: call.ID, Text: logs[i].forModel()})
 	}

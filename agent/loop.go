@@ -72,13 +72,18 @@ func (l *loop) finish(ctx context.Context) (string, error) {
 	}
 }
 
+// plan asks for the next move, with less of the conversation if it does not fit.
 func (l *loop) plan(ctx context.Context) (Response, error) {
 	for ctx.Err() == nil {
 		tools.Report(ctx, tools.Progress{Stage: "model"})
 		response, err := l.Model.Complete(ctx, Request{
 			System: systemPrompt, Messages: l.talk.messages(), Tools: l.Registry.ForModel(l.who),
 		})
-		if err == nil || tools.AsError(err).Code != tools.TooLarge || !l.talk.shrink() {
+		cutShort := err == nil && response.Truncated && (len(response.Calls) > 0 || response.Text == "")
+		switch {
+		case cutShort && len(l.talk.earlier) > 0:
+			l.talk.earlier = nil // a history that only just fits would leave no room, now or later
+		case err == nil || tools.AsError(err).Code != tools.TooLarge || !l.talk.shrink():
 			return response, err
 		}
 	}

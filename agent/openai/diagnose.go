@@ -94,7 +94,7 @@ func (c *Client) refused(status int, said complaint) *tools.Error {
 func (c *Client) unreadable(body []byte, cause error) *tools.Error {
 	said := readComplaint(body)
 	if !said.isJSON || said.message == "" {
-		return tools.Errorf(tools.Failed, "the response from %s is not a chat completion: %v", c.where(), cause).
+		return tools.Errorf(tools.Failed, "the response from %s is not a chat completion%s", c.where(), c.quote(cause.Error())).
 			WithHint("%s", c.addressHint())
 	}
 	// A gateway that has already sent its status puts the real one in the body.
@@ -138,11 +138,16 @@ func (c *Client) where() string {
 	return (&url.URL{Scheme: c.base.Scheme, Host: c.base.Host, Path: c.base.Path}).String()
 }
 
-// quote fits another program's words for the end of a message: one short line.
+// quote fits another program's words for the end of a message: one short line,
+// without the key.
 func (c *Client) quote(text string) string {
 	const shown = 300
-	// Redact first: a cut through the key would leave its start unrecognised.
-	text = strings.Join(strings.FieldsFunc(c.redact(text), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	// First, because a cut through the key would leave its start unrecognised.
+	if *c.key != "" {
+		text = strings.ReplaceAll(text, *c.key, "[key]")
+	}
+	text = strings.ToValidUTF8(text, "?")
+	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 	if text == "" || text[0] == '<' {
 		return "" // a web page says nothing in its first line
 	}
@@ -150,13 +155,4 @@ func (c *Client) quote(text string) string {
 		text = strings.ToValidUTF8(text[:shown], "") + "…"
 	}
 	return ": " + text
-}
-
-func (c *Client) redact(text string) string {
-	// A shorter key is a placeholder such as "ollama" or "x", and a part of words.
-	const shortestSecret = 7
-	if len(*c.key) < shortestSecret {
-		return text
-	}
-	return strings.ReplaceAll(text, *c.key, "[key]")
 }

@@ -88,16 +88,7 @@ func parseBaseURL(text string) (*url.URL, error) {
 func badOption(message string) *tools.Error { return tools.Errorf(tools.InvalidArgs, "%s", message) }
 
 // Complete asks for the model's next move. Its error is a [*tools.Error].
-func (c *Client) Complete(ctx context.Context, request agent.Request) (agent.Response, error) {
-	response, failure := c.complete(ctx, request)
-	if failure != nil {
-		failure.Message, failure.Hint = c.redact(failure.Message), c.redact(failure.Hint)
-		return agent.Response{}, failure
-	}
-	return response, nil
-}
-
-func (c *Client) complete(parent context.Context, request agent.Request) (none agent.Response, _ *tools.Error) {
+func (c *Client) Complete(parent context.Context, request agent.Request) (none agent.Response, _ error) {
 	payload, err := encodeRequest(c.model, request)
 	if err != nil {
 		return none, tools.Errorf(tools.Internal, "the request to the model is not JSON: %v", err)
