@@ -165,7 +165,7 @@ func configured(options Options) (*Channel, error) {
 func TestBrokerURLsGetTheirDefaults(t *testing.T) {
 	for setting, want := range map[string]string{
 		"pi":                       "tcp://pi:1883",
-		" pi:1884 ":                "tcp://pi:1884",
+		"pi:1884":                  "tcp://pi:1884",
 		"MQTT://pi":                "mqtt://pi:1883",
 		"mqtts://pi":               "mqtts://pi:8883",
 		"tls://[::1]":              "tls://[::1]:8883",

@@ -29,17 +29,25 @@ func salvageID(text []byte) string {
 
 func (f *idFinder) Write(text []byte) (int, error) {
 	for rest := text; len(rest) > 0 && !f.done; rest = rest[1:] {
-		// Nearly all of a large request is one string, so leap to its end.
+		// Nearly all of a large request is one string, so leap through it.
 		if f.quote != 0 && !f.escaped && len(f.member) == memberRoom {
-			next := bytes.IndexAny(rest, `"'\`)
-			if next < 0 {
-				break
-			}
-			rest = rest[next:]
+			rest = rest[f.plainRun(rest):]
 		}
 		f.take(rest[0])
 	}
 	return len(text), nil
+}
+
+// plainRun is how many bytes can be skipped inside a string, always leaving one.
+// It looks only a short way, or a text full of escapes would take quadratic time.
+func (f *idFinder) plainRun(text []byte) int {
+	run := text[:min(len(text)-1, 512)]
+	for _, stop := range [...]byte{'\\', f.quote} {
+		if at := bytes.IndexByte(run, stop); at >= 0 {
+			run = run[:at]
+		}
+	}
+	return len(run)
 }
 
 func (f *idFinder) take(b byte) {
