@@ -43,19 +43,19 @@ func TestOrdinaryCommandsWork(t *testing.T) {
 
 func TestChildWritesOnlyTheWorkspace(t *testing.T) {
 	eachSandbox(t, func(t *testing.T, s site) {
-		before := s.outside(t)
 		for _, file := range []string{"$home/token", "$public/app/open.txt", "$public/app/hidden.toml", "$private/key"} {
+			before := s.outside(t)
 			s.sh(t, "f="+file+`
 				echo x >>$f; echo x >$f; echo x >$f.new; mkdir $f.d
 				$self act truncate $f; $self act open-truncating $f
 				ln -sf $f soft && echo x >soft
 				ln -f $f hard && echo x >hard
 				mv $f taken; rm -f $f`)
-			if after := s.outside(t); !maps.Equal(before, after) {
+			if after := s.outside(t); maps.Equal(before, after) == (s.wanted == None) {
 				t.Fatalf("%s: outside the workspace %q became %q", file, before, after)
 			}
 		}
-	})
+	}, None) // which shows that the script would work
 }
 
 // outside maps each of the site's paths, but for the workspace, to its content.
