@@ -19,12 +19,20 @@ func (a Address) MarshalText() ([]byte, error) { return []byte(a.String()), nil 
 
 // UnmarshalJSON reads a number or a string.
 func (a *Address) UnmarshalJSON(text []byte) error {
-	value, ok := parseInteger(strings.Trim(string(text), `"`))
-	if !ok || value < 0 || value > math.MaxUint32 {
+	if string(text) == "null" {
+		return nil
+	}
+	address, ok := parseAddress(strings.Trim(string(text), `"`))
+	if !ok {
 		return fmt.Errorf("%s is not a 32-bit address", text)
 	}
-	*a = Address(value)
+	*a = address
 	return nil
+}
+
+func parseAddress(text string) (Address, bool) {
+	value, ok := parseInteger(text)
+	return Address(value), ok && 0 <= value && value <= math.MaxUint32
 }
 
 // parseInteger reads only the spellings whose meaning is certain. "0100" is
@@ -38,8 +46,8 @@ func parseInteger(text string) (int64, bool) {
 	if value, err := strconv.ParseInt(text, 0, 64); err == nil {
 		return value, true
 	}
-	// Some JSON writers give every number a fraction.
-	if whole, fraction, _ := strings.Cut(text, "."); fraction != "" && strings.Trim(fraction, "0") == "" {
+	// Some JSON writers give every number a fraction. But 1.000 is a thousand to many people.
+	if whole, fraction, _ := strings.Cut(text, "."); fraction != "" && fraction != "000" && strings.Trim(fraction, "0") == "" {
 		value, err := strconv.ParseInt(whole, 10, 64)
 		return value, err == nil
 	}

@@ -15,6 +15,9 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/names"
 )
 
+// maxArguments leaves room for a firmware image as HEX in base64.
+const maxArguments = 32 << 20
+
 // check turns a caller's arguments into ones that satisfy the schema.
 func (p *parameters) check(raw json.RawMessage, adapters ...Adapter) (map[string]any, error) {
 	args, err := decodeArguments(raw)
@@ -42,7 +45,7 @@ func (p *parameters) check(raw json.RawMessage, adapters ...Adapter) (map[string
 }
 
 func decodeArguments(raw json.RawMessage) (map[string]any, error) {
-	if len(bytes.TrimSpace(raw)) == 0 {
+	if raw = bytes.TrimPrefix(raw, []byte("\ufeff")); len(bytes.TrimSpace(raw)) == 0 {
 		return map[string]any{}, nil
 	}
 	value, err := decode(raw)

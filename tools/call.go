@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -42,6 +43,7 @@ func (r *Registry) Call(ctx context.Context, who Principal, request Request) Rep
 	}
 	reply := Failure(request.ID, err)
 	reply.Error.Message = clipText(reply.Error.Message, maxMessage)
+	reply.Error.Hint = clipText(reply.Error.Hint, maxMessage)
 	reply.Error.Details = Clip(reply.Error.Details, maxResult)
 	if reply.Error.Code == Denied {
 		r.options.Logger.Warn("call refused", "origin", who.Origin, "model", who.Model, "reason", reply.Error.Message)
@@ -54,7 +56,7 @@ func (r *Registry) Call(ctx context.Context, who Principal, request Request) Rep
 func (r *Registry) Check(who Principal, request Request) (err error) {
 	defer r.recoverInto(&err)
 	call, err := r.prepare(who, request)
-	if err == nil && call.ruling.verdict == ask {
+	if err == nil && call.ruling.verdict() == ask {
 		return call.ruling.refusal(call.tool.name)
 	}
 	return err
@@ -66,7 +68,7 @@ func (r *Registry) call(ctx context.Context, who Principal, request Request) (_ 
 	if err != nil {
 		return nil, err
 	}
-	if call.ruling.verdict == ask {
+	if call.ruling.verdict() == ask {
 		if err := call.approve(ctx, call.action(who, request)); err != nil {
 			return nil, err
 		}
@@ -98,6 +100,10 @@ func (r *Registry) prepare(who Principal, request Request) (*prepared, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(rawArgs) > maxArguments {
+		return nil, Errorf(TooLarge, "the arguments are %d bytes, and the limit is %d", len(rawArgs), maxArguments).
+			WithHint("put the data in a workspace file, and give its path")
+	}
 	found, err := r.resolve(name)
 	if err != nil {
 		return nil, err
@@ -114,7 +120,7 @@ func (r *Registry) prepare(who Principal, request Request) (*prepared, error) {
 	}
 	needs, run, err := tool.bind(must(encode(args)))
 	if err != nil {
-		return nil, err
+		return nil, AsError(err)
 	}
 	if len(needs.All)+len(needs.OneOf) == 0 {
 		needs.All = tool.risk // no call goes unjudged
@@ -125,15 +131,11 @@ func (r *Registry) prepare(who Principal, request Request) (*prepared, error) {
 		needs:  slices.Concat(needs.All, needs.OneOf[:min(1, len(needs.OneOf))]),
 		ruling: r.options.Policy.judge(who, tool.name, needs, guarded),
 	}
-	if call.ruling.verdict == deny {
+	if call.ruling.verdict() == deny {
 		return nil, call.ruling.refusal(tool.name)
 	}
-	if check := r.options.Policy.RemoteExec; check != nil && !who.Origin.Local() && slices.Contains(call.needs, Exec) {
-		if err := check(); err != nil {
-			refusal := AsError(err)
-			refusal.Code = Denied
-			return nil, refusal
-		}
+	if err := r.options.Policy.checkRemoteExec(who, slices.Concat(needs.All, needs.OneOf)); err != nil {
+		return nil, err
 	}
 	return call, nil
 }
@@ -162,37 +164,50 @@ func (c *prepared) approve(ctx context.Context, action Action) error {
 
 // run waits for the tool even when the caller has gone, because only the tool
 // knows where it is safe to stop. Only one that outlasts its limit is left behind.
-func (r *Registry) run(parent context.Context, call *prepared) (json.RawMessage, error) {
+func (r *Registry) run(ctx context.Context, call *prepared) (json.RawMessage, error) {
 	name, limit := call.tool.name, call.tool.timeout
-	ctx, cancel := context.WithTimeout(parent, limit)
-	defer cancel()
 	var (
-		value any
-		err   error
+		result json.RawMessage
+		err    error
 	)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		defer r.recoverInto(&err)
-		value, err = call.run(ctx)
+		result, err = call.execute(ctx)
 	}()
 	abandon := time.NewTimer(limit + overrun)
 	defer abandon.Stop()
 	select {
 	case <-done:
+		return result, err
 	case <-abandon.C:
 		return nil, Errorf(Timeout, "%s did not finish in %v and did not stop when told to", name, limit).
 			WithHint("it may still take effect, so look before you repeat it")
 	}
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil && parent.Err() == nil {
-		return nil, Errorf(Timeout, "%s did not finish in %v: %v", name, limit, err)
-	}
+}
+
+// execute holds all that can run a tool's own code, its Error and MarshalJSON
+// methods included, so that one recover and one timer cover them.
+func (c *prepared) execute(parent context.Context) (json.RawMessage, error) {
+	name, limit := c.tool.name, c.tool.timeout
+	ctx, cancel := context.WithTimeout(parent, limit)
+	defer cancel()
+	value, err := c.run(ctx)
 	if err != nil {
-		return nil, err
+		failure := AsError(err)
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil && parent.Err() == nil {
+			message := fmt.Sprintf("%s did not finish in %v: %v", name, limit, err)
+			failure.Code, failure.Message = Timeout, strings.TrimSuffix(message, ": "+context.DeadlineExceeded.Error())
+		}
+		return nil, failure
 	}
 	result, err := encode(value)
 	if err != nil {
 		return nil, Errorf(Internal, "%s ran, but its result is not JSON: %v", name, err)
+	}
+	if string(result) == "null" {
+		return json.RawMessage("{}"), nil
 	}
 	return Clip(result, maxResult), nil
 }

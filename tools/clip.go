@@ -14,47 +14,62 @@ func Clip(object json.RawMessage, limit int) json.RawMessage {
 		return object
 	}
 	value, _ := decode(object)
-	fields, ok := value.(map[string]any)
-	if !ok {
-		fields = map[string]any{"text": string(object)}
+	if fields, ok := value.(map[string]any); ok {
+		if clipped := fit(fields, limit); clipped != nil {
+			return clipped
+		}
 	}
+	// It is no object, or its keys alone are too long.
+	if clipped := fit(map[string]any{"text": string(object)}, limit); clipped != nil {
+		return clipped
+	}
+	return json.RawMessage(`{"clipped":true}`)
+}
+
+// fit searches for the most generous allowance per value that keeps within
+// limit, and returns nil if none does.
+func fit(fields map[string]any, limit int) json.RawMessage {
 	fields["clipped"] = true
-	// Search for the most generous allowance per value that still fits.
-	best := json.RawMessage(`{"clipped":true}`)
+	var best any
 	for low, high := 0, limit; low <= high; {
 		allowance := (low + high) / 2
-		if attempt := must(encode(shorten(fields, allowance))); len(attempt) <= limit {
+		if attempt, size := shorten(fields, allowance); size <= limit {
 			best, low = attempt, allowance+1
 		} else {
 			high = allowance - 1
 		}
 	}
-	return best
+	if best == nil {
+		return nil
+	}
+	return must(encode(best))
 }
 
-// shorten gives each string and each list about allowance bytes.
-func shorten(value any, allowance int) any {
-	switch value := value.(type) {
+// shorten gives each string and each list about allowance bytes. It adds up the
+// size as JSON on its way, because encoding each level would be quadratic in depth.
+func shorten(value any, allowance int) (_ any, size int) {
+	switch whole := value.(type) {
 	case string:
-		return clipText(value, allowance)
+		value = clipText(whole, allowance)
 	case map[string]any:
-		fields := make(map[string]any, len(value))
-		for key, field := range value {
-			fields[key] = shorten(field, allowance)
+		fields := make(map[string]any, len(whole))
+		for key, field := range whole {
+			field, fieldSize := shorten(field, allowance)
+			fields[key], size = field, size+len(must(encode(key)))+len(":,")+fieldSize
 		}
-		return fields
+		return fields, max(size+1, len("{}"))
 	case []any:
-		kept, size := []any{}, 0
-		for _, item := range value {
-			item = shorten(item, allowance)
-			if size += len(must(encode(item))) + 1; size > allowance && len(kept) > 0 {
+		kept := []any{}
+		for _, item := range whole {
+			item, itemSize := shorten(item, allowance)
+			if size+itemSize > allowance && len(kept) > 0 {
 				break
 			}
-			kept = append(kept, item)
+			kept, size = append(kept, item), size+itemSize+len(",")
 		}
-		return kept
+		return kept, max(size+1, len("[]"))
 	}
-	return value
+	return value, len(must(encode(value)))
 }
 
 // clipText keeps the start, which says what the text is, and the end, which

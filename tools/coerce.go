@@ -64,19 +64,33 @@ func (p *parameters) normaliseList(name string, item *jsonschema.Schema, list []
 }
 
 func scalarText(value any) (string, bool) {
-	switch value.(type) {
-	case string, json.Number, bool, int, int64, float64: // adapters may write Go numbers
+	switch value := value.(type) {
+	case float64: // adapters may write Go numbers
+		return strconv.FormatFloat(value, 'f', -1, 64), true
+	case string, json.Number, bool, int, int64:
 		return fmt.Sprint(value), true
 	}
 	return "", false
 }
 
 func (p *parameters) convert(schema *jsonschema.Schema, text string) (any, bool) {
+	value, ok := p.convertType(schema, text)
+	if !ok || schema.Enum == nil {
+		return value, ok
+	}
+	for _, choice := range schema.Enum {
+		if strings.EqualFold(fmt.Sprint(choice), strings.TrimSpace(fmt.Sprint(value))) {
+			return choice, true
+		}
+	}
+	return nil, false
+}
+
+func (p *parameters) convertType(schema *jsonschema.Schema, text string) (any, bool) {
 	switch {
 	case p.addresses[schema]:
-		var address Address
-		err := address.UnmarshalJSON([]byte(text))
-		return address.String(), err == nil
+		address, ok := parseAddress(text)
+		return address.String(), ok
 	case schema.Type == "integer":
 		number, ok := parseInteger(text)
 		return number, ok && within(float64(number), schema.Minimum, schema.Maximum)
@@ -94,13 +108,6 @@ func (p *parameters) convert(schema *jsonschema.Schema, text string) (any, bool)
 		return nil, false
 	case schema.ContentEncoding != "":
 		return canonicalBase64(text)
-	case schema.Enum != nil:
-		for _, choice := range choices(schema) {
-			if strings.EqualFold(choice, strings.TrimSpace(text)) {
-				return choice, true
-			}
-		}
-		return nil, false
 	}
 	return text, within(utf8.RuneCountInString(text), schema.MinLength, schema.MaxLength)
 }

@@ -12,7 +12,7 @@
 //
 //	jsonschema:"text"   what the argument means
 //	default:"128"       the value when it is left out
-//	enum:"flash,sram"   the only values it takes
+//	enum:"flash,sram"   the only values it takes, or that a list's items take
 //	min:"1" max:"4096"  bounds on a number, or on a string's or list's length
 //	alias:"file_path"   other accepted names, never advertised
 //	grant:"true"        setting it widens a guard, so policy must allow "tool:argument"

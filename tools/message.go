@@ -111,6 +111,10 @@ func (r Request) asCall() (name string, args json.RawMessage, err error) {
 		return "", nil, Errorf(BadRequest, `the request has neither "tool" nor "prompt"`).
 			WithHint(`send {"id": "a1", "tool": "NAME", "args": {…}} or {"id": "a1", "prompt": "TEXT"}`)
 	}
+	if given, err := decodeArguments(r.Args); err != nil || len(given) > 0 {
+		return "", nil, Errorf(BadRequest, `the request has "args", which a prompt does not take`).
+			WithHint("put them in the prompt's text")
+	}
 	fields := map[string]string{"prompt": r.Prompt}
 	if r.Session != "" {
 		fields["session"] = r.Session

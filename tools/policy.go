@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -38,38 +37,42 @@ const (
 	deny
 )
 
-// ruling is a verdict with what a refusal needs to explain it.
-type ruling struct {
-	verdict verdict
-	section string // the config table, after "policy."
-	right   string // a class, or tool:argument
-	entry   string // the entry that decided, or "" for a default
-	rules   Rules
+// obstacle is a right that one table of the config does not simply allow.
+type obstacle struct {
+	verdict   verdict
+	section   string // the config table, after "policy."
+	right     string // a class, or tool:argument
+	rules     Rules
+	byDefault verdict
 }
 
-func stricter(a, b ruling) ruling {
-	if b.verdict > a.verdict {
-		return b
+// ruling is all that stands in the way of a call. An empty one allows it.
+type ruling []obstacle
+
+func (r ruling) verdict() verdict {
+	strictest := allow
+	for _, o := range r {
+		strictest = max(strictest, o.verdict)
 	}
-	return a
+	return strictest
 }
 
 // judge rules on a call that needs these classes and sets these guarded arguments.
 func (p Policy) judge(who Principal, tool string, needs Needs, guarded []string) ruling {
-	var result ruling
+	var result, mildest ruling
 	for _, class := range needs.All {
-		result = stricter(result, p.judgeRight(who, tool, string(class)))
+		result = append(result, p.judgeRight(who, tool, string(class))...)
 	}
-	for _, argument := range guarded {
-		result = stricter(result, p.judgeRight(who, tool, tool+":"+argument))
-	}
-	var mildest ruling
 	for i, class := range needs.OneOf {
-		if option := p.judgeRight(who, tool, string(class)); i == 0 || option.verdict < mildest.verdict {
+		if option := p.judgeRight(who, tool, string(class)); i == 0 || option.verdict() < mildest.verdict() {
 			mildest = option
 		}
 	}
-	return stricter(result, mildest)
+	result = append(result, mildest...)
+	for _, argument := range guarded {
+		result = append(result, p.judgeRight(who, tool, tool+":"+argument)...)
+	}
+	return result
 }
 
 func (p Policy) judgeRight(who Principal, tool, right string) ruling {
@@ -85,48 +88,44 @@ func (p Policy) judgeRight(who Principal, tool, right string) ruling {
 	if slices.Contains([]Class{Read, Write, Net, Model}, Class(right)) {
 		byDefault = allow
 	}
-	return stricter(result, p.Model.judge("model", tool, right, byDefault))
+	return append(result, p.Model.judge("model", tool, right, byDefault)...)
 }
 
 func (r Rules) judge(section, tool, right string, byDefault verdict) ruling {
-	result := ruling{verdict: byDefault, section: section, right: right, rules: r}
+	decided := byDefault
 	for level, entries := range [][]string{allow: r.Allow, ask: r.Ask, deny: r.Deny} {
-		if i := slices.IndexFunc(entries, func(entry string) bool { return covers(entry, tool, right) }); i >= 0 {
-			result.verdict, result.entry = verdict(level), entries[i]
+		if len(covering(entries, tool, right)) > 0 {
+			decided = verdict(level)
 		}
 	}
-	return result
+	if decided == allow {
+		return nil
+	}
+	return ruling{{verdict: decided, section: section, right: right, rules: r, byDefault: byDefault}}
 }
 
-func covers(entry, tool, right string) bool {
+// covering returns the entries that speak of this right in a call of this tool.
+func covering(entries []string, tool, right string) []string {
 	isGrant := strings.Contains(right, ":")
-	if isGrant != strings.Contains(entry, ":") {
-		return false
-	}
 	if isGrant {
 		tool = right
 	}
-	matched, _ := path.Match(entry, tool) // the config refuses a malformed glob
-	return matched || entry == right
+	return slices.DeleteFunc(slices.Clone(entries), func(entry string) bool {
+		matched, _ := path.Match(entry, tool) // the config refuses a malformed glob
+		return isGrant != strings.Contains(entry, ":") || !matched && entry != right
+	})
 }
 
-// refusal names the config line that would allow the call.
-func (r ruling) refusal(tool string) *Error {
-	who := r.section
-	if who == "model" {
-		who = "a model"
+// checkRemoteExec refuses a program that the host could not confine.
+func (p Policy) checkRemoteExec(who Principal, needs []Class) error {
+	if p.RemoteExec == nil || who.Origin.Local() || !slices.Contains(needs, Exec) {
+		return nil
 	}
-	err, list := Errorf(Denied, "%s needs %q, which is not allowed for %s", tool, r.right, who), "deny"
-	if r.verdict == ask {
-		err, list = Errorf(Denied, "%s needs %q, for which %s must ask, and there is no terminal to ask at", tool, r.right, who), "ask"
+	err := p.RemoteExec()
+	if err == nil {
+		return nil
 	}
-	allowed := r.rules.Allow
-	if !slices.Contains(allowed, r.right) {
-		allowed = append(slices.Clone(allowed), r.right)
-	}
-	change := fmt.Sprintf(`set allow = ["%s"]`, strings.Join(allowed, `", "`))
-	if r.entry != "" {
-		change = fmt.Sprintf("take %q out of %s and %s", r.entry, list, change)
-	}
-	return err.WithHint("under [policy.%s] in config.toml, %s", r.section, change)
+	refusal := AsError(err)
+	refusal.Code = Denied
+	return refusal
 }

@@ -71,6 +71,11 @@ func checkDeclaration(tool *Tool) error {
 	if len(tool.risk) == 0 {
 		return fmt.Errorf("tool %s declares no risk class", tool.name)
 	}
+	for _, class := range tool.risk {
+		if !slices.Contains(Classes(), class) {
+			return fmt.Errorf("tool %s: %q is not a risk class", tool.name, class)
+		}
+	}
 	return nil
 }
 
@@ -92,8 +97,9 @@ func (r *Registry) ForModel(who Principal) []Info {
 	who.Model = true
 	return r.describe(func(tool *Tool) bool {
 		// The first class is the one that every call of the tool needs.
-		ruling := r.options.Policy.judge(who, tool.name, Needs{All: tool.risk[:1]}, nil)
-		return !tool.hideFromModel && ruling.verdict != deny && tool.switchedOff() == nil
+		policy, always := r.options.Policy, tool.risk[:1]
+		return !tool.hideFromModel && policy.judge(who, tool.name, Needs{All: always}, nil).verdict() != deny &&
+			policy.checkRemoteExec(who, always) == nil && tool.switchedOff() == nil
 	})
 }
 

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -78,14 +79,19 @@ func (p *parameters) annotate(schema *jsonschema.Schema, goType reflect.Type) {
 
 func (p *parameters) applyTags(name string, schema *jsonschema.Schema, tag reflect.StructTag) {
 	if values, ok := tag.Lookup("enum"); ok {
+		item := cmp.Or(schema.Items, schema)
+		var enum []any
 		for value := range strings.SplitSeq(values, ",") {
-			schema.Enum = append(schema.Enum, value)
+			enum = append(enum, must(p.normalise(name, item, value)))
 		}
+		item.Enum = enum
 	}
 	bound := func(key string, number **float64, length, items **int) {
 		text, ok := tag.Lookup(key)
 		switch {
 		case !ok:
+		case p.addresses[schema] || schema.ContentEncoding != "":
+			panic(fmt.Sprintf("tools: %q is an address or binary, so its tool must check its bounds", name))
 		case schema.Type == "string":
 			*length = new(must(strconv.Atoi(text)))
 		case schema.Type == "array":

@@ -1,0 +1,64 @@
+package tools
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// refusal names the strictest obstacle, and every change to the config that
+// the call needs: nobody should have to restart once for each.
+func (r ruling) refusal(tool string) *Error {
+	strictest := r.verdict()
+	worst := r[slices.IndexFunc(r, func(o obstacle) bool { return o.verdict == strictest })]
+	who := worst.section
+	if who == "model" {
+		who = "a model"
+	}
+	err := Errorf(Denied, "%s needs %q, which is not allowed for %s", tool, worst.right, who)
+	if strictest == ask {
+		err = Errorf(Denied, "%s needs %q, for which %s must ask, and there is no terminal to ask at", tool, worst.right, who)
+	}
+	var changes []string
+	for _, o := range append(ruling{worst}, r...) {
+		changes = union(changes, fmt.Sprintf("under [policy.%s] in config.toml, %s", o.section, r.remedy(o.section, tool)))
+	}
+	return err.WithHint("%s", strings.Join(changes, "; "))
+}
+
+// remedy words the edit that clears one table's obstacles.
+func (r ruling) remedy(section, tool string) string {
+	var denied, asked, allowed, missing, steps []string
+	for _, o := range r {
+		if o.section != section {
+			continue
+		}
+		denied = union(denied, covering(o.rules.Deny, tool, o.right)...)
+		asked = union(asked, covering(o.rules.Ask, tool, o.right)...)
+		allowed = o.rules.Allow
+		if o.byDefault != allow && len(covering(allowed, tool, o.right)) == 0 {
+			missing = union(missing, o.right)
+		}
+	}
+	if denied != nil {
+		steps = append(steps, "take "+quoteAll(denied)+" out of deny")
+	}
+	if asked != nil {
+		steps = append(steps, "take "+quoteAll(asked)+" out of ask")
+	}
+	if missing != nil {
+		steps = append(steps, "set allow = ["+quoteAll(slices.Concat(allowed, missing))+"]")
+	}
+	return strings.Join(steps, " and ")
+}
+
+func union(list []string, more ...string) []string {
+	for _, item := range more {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+func quoteAll(entries []string) string { return `"` + strings.Join(entries, `", "`) + `"` }
