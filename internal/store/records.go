@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -10,15 +11,17 @@ import (
 
 // Put stores value as JSON, and makes the bucket if it is new.
 func Put(tx *bolt.Tx, bucket string, key []byte, value any) error {
-	text, err := json.Marshal(value)
-	if err != nil {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // a stored command comes back as it was written
+	if err := encoder.Encode(value); err != nil {
 		return err
 	}
 	records, err := tx.CreateBucketIfNotExists([]byte(bucket))
 	if err != nil {
 		return err
 	}
-	return records.Put(key, text)
+	return records.Put(key, bytes.TrimSpace(text.Bytes()))
 }
 
 // Get returns the value under key, and whether there is one.

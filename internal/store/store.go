@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -37,7 +38,14 @@ type Store struct {
 
 // Open opens the database at path, and creates it if there is none. The error
 // has the code tools.Busy when another process holds it.
-func Open(path string) (*Store, error) {
+func Open(path string) (_ *Store, err error) {
+	// bbolt meets a damaged page with a panic, or a fault in its memory map.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = explain(path, fmt.Errorf("%v", cause))
+		}
+	}()
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 		err = create(path, err == nil)
@@ -103,6 +111,9 @@ func checkFormat(path string) error {
 	}
 	defer db.Close()
 	return db.View(func(tx *bolt.Tx) error {
+		if info, err := os.Stat(path); err == nil && info.Size() < tx.Size() {
+			return fmt.Errorf("it ends after %d of its %d bytes", info.Size(), tx.Size())
+		}
 		var text []byte
 		if meta := tx.Bucket([]byte(metaBucket)); meta != nil {
 			text = meta.Get([]byte(formatKey))
