@@ -18,6 +18,16 @@ func (a *arguments) UnmarshalJSON(text []byte) error {
 	return decoder.Decode((*map[string]any)(a))
 }
 
+// marshal leaves <, > and & as they are. It is for values that came from JSON,
+// which cannot fail.
+func marshal(value any) []byte {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return bytes.TrimSpace(text.Bytes())
+}
+
 // adaptAdd lets cron_add take RantaiClaw's arguments, and deliver as
 // "channel:recipient". What it cannot honour it refuses.
 func adaptAdd(args map[string]any) error {
@@ -70,6 +80,9 @@ func adaptSchedule(args map[string]any) error {
 }
 
 func adaptDelivery(args map[string]any) error {
+	if args["deliver"] == "" {
+		delete(args, "deliver")
+	}
 	if address, ok := args["deliver"].(string); ok && object(address) == nil {
 		channel, recipient, _ := strings.Cut(address, ":")
 		args["deliver"] = map[string]any{"channel": channel, "recipient": recipient}

@@ -2,7 +2,6 @@ package cron
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -49,12 +48,11 @@ func (q *queue) pop() {
 }
 
 func payload(job string, started time.Time, reply tools.Reply) []byte {
-	text, _ := json.Marshal(struct { // the gate has checked the reply's JSON
+	return marshal(struct {
 		Job  string    `json:"job"`
 		Time time.Time `json:"time"`
 		tools.Reply
 	}{job, started, reply})
-	return text
 }
 
 // enqueue needs s.mu.

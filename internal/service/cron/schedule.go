@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // small images ship without a zone database
+	"unicode"
 
 	expression "github.com/netresearch/go-cron"
 
@@ -48,7 +49,7 @@ func parseSchedule(text, timezone string) (parsed schedule, err error) {
 	case len(fields) == 0:
 		err = errors.New("it is empty")
 	case strings.EqualFold(fields[0], "@every"):
-		parsed.every, err = parseInterval(strings.Join(fields[1:], ""))
+		parsed.every, err = parseInterval(fields[1:])
 	case strings.EqualFold(fields[0], "@at"):
 		parsed.at, err = parseInstant(strings.Join(fields[1:], " "))
 	default:
@@ -65,24 +66,48 @@ func loadZone(name string) (*time.Location, error) {
 	if name == "" {
 		return time.Local, nil
 	}
-	zone, err := time.LoadLocation(name)
-	if err != nil {
-		return nil, tools.Errorf(tools.InvalidArgs, "there is no time zone named %s", names.Quote(name)).
-			WithHint(`use a name such as "Europe/London" or "UTC", capitals included, or leave it out for the host's zone`)
+	for _, spelling := range []string{name, strings.ToUpper(name), capitalise(name)} {
+		if zone, err := time.LoadLocation(spelling); err == nil {
+			return zone, nil
+		}
 	}
-	return zone, nil
+	return nil, tools.Errorf(tools.InvalidArgs, "there is no time zone named %s", names.Quote(name)).
+		WithHint(`use a name such as "Europe/London" or "UTC", or leave it out for the host's zone`)
 }
 
-func parseInterval(text string) (time.Duration, error) {
-	text = strings.ToLower(text)
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
-		text = fmt.Sprintf("%dh", days*24)
+// capitalise spells america/new_york as the zone database does.
+func capitalise(name string) string {
+	previous := '/'
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsLetter(previous) {
+			r = unicode.ToUpper(r)
+		}
+		previous = r
+		return r
+	}, strings.ToLower(name))
+}
+
+// parseInterval adds up its parts one by one: joined, "1 5m" would be 15m.
+func parseInterval(parts []string) (interval time.Duration, _ error) {
+	if len(parts) == 0 {
+		parts = []string{""}
 	}
-	interval, err := time.ParseDuration(text)
-	if err != nil {
-		return 0, errors.New("@every takes a length of time such as 30s, 1h30m or 7d")
+	for _, part := range parts {
+		part = strings.ToLower(part)
+		if days, err := strconv.ParseUint(strings.TrimSuffix(part, "d"), 10, 16); err == nil && strings.HasSuffix(part, "d") {
+			part = fmt.Sprintf("%dh", days*24)
+		}
+		length, err := time.ParseDuration(part)
+		if err != nil {
+			return 0, errors.New("@every takes a length of time such as 30s, 1h30m or 7d")
+		}
+		if length < 0 || length > maxInterval-interval {
+			interval = 0
+			break
+		}
+		interval += length
 	}
-	if interval < minInterval || interval > maxInterval {
+	if interval < minInterval {
 		return 0, errors.New("an interval must be from 1s to 3650d")
 	}
 	return interval, nil
@@ -120,7 +145,7 @@ func parseCalendar(fields []string, zone *time.Location) (_ *calendar, err error
 		return nil, fmt.Errorf("a cron expression has 5 fields, or 6 with seconds first, and this has %d", len(fields))
 	}
 	// As in crontab(5), a day of the month and a weekday are alternatives.
-	parsed, err := expression.NewParser(expression.SecondOptional | expression.Minute | expression.Hour |
+	parsed, err := expression.MustNewParser(expression.SecondOptional | expression.Minute | expression.Hour |
 		expression.Dom | expression.Month | expression.Dow | expression.DowOrDom | expression.Descriptor).Parse(text)
 	if err != nil {
 		return nil, err

@@ -79,7 +79,12 @@ func (s *Scheduler) load() error {
 		if err := job.Check(); err != nil {
 			return fmt.Errorf("[[cron]] in the config: %w", err)
 		}
-		if rival := jobs[job.Name]; rival != nil {
+		switch rival := jobs[job.Name]; {
+		case rival == nil:
+		case rival.fromConfig:
+			return tools.Errorf(tools.InvalidArgs, "the config has two jobs named %q", job.Name).
+				WithHint("give each [[cron]] entry a name of its own")
+		default:
 			s.options.Logger.Warn("a job in the config hides another of the same name", "job", job.Name)
 		}
 		jobs[job.Name] = newRecord(job, tools.Principal{Origin: tools.Config}, remembered[job.Name])

@@ -2,7 +2,6 @@ package cron
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -65,7 +64,7 @@ func (s *Scheduler) add(ctx context.Context, args addArgs) (*added, error) {
 		job.Name = newID("job")
 	}
 	if len(args.Args) > 0 {
-		job.Args, _ = json.Marshal(args.Args) // it has just come from JSON
+		job.Args = marshal(args.Args)
 	}
 	if err := job.Check(); err != nil {
 		return nil, err
