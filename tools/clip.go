@@ -3,6 +3,7 @@ package tools
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -50,12 +51,15 @@ func fit(fields map[string]any, limit int) json.RawMessage {
 func shorten(value any, allowance int) (_ any, size int) {
 	switch whole := value.(type) {
 	case string:
-		value = clipText(whole, allowance)
+		text := clipText(whole, allowance)
+		return text, textSize(text)
+	case json.Number:
+		return value, len(whole)
 	case map[string]any:
 		fields := make(map[string]any, len(whole))
 		for key, field := range whole {
 			field, fieldSize := shorten(field, allowance)
-			fields[key], size = field, size+len(must(encode(key)))+len(":,")+fieldSize
+			fields[key], size = field, size+textSize(key)+len(":,")+fieldSize
 		}
 		return fields, max(size+1, len("{}"))
 	case []any:
@@ -69,7 +73,15 @@ func shorten(value any, allowance int) (_ any, size int) {
 		}
 		return kept, max(size+1, len("[]"))
 	}
-	return value, len(must(encode(value)))
+	return value, len("false") // or true, or null
+}
+
+// textSize is the length of text as JSON. Most text needs no encoder to tell.
+func textSize(text string) int {
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+		return len(must(encode(text)))
+	}
+	return len(text) + len(`""`)
 }
 
 // clipText keeps the start, which says what the text is, and the end, which
