@@ -95,6 +95,10 @@ func TestMosquittoClientsOfEveryVersionWork(t *testing.T) {
 			if got := expect(t, messages, "old"); !got.Retained || got.QoS != 1 {
 				t.Errorf("got %+v, want it retained at QoS 1", got)
 			}
+			client.With("-r").Publish("a/kept", []byte("live"))
+			if expect(t, messages, "live").Retained {
+				t.Error("a live message is marked retained")
+			}
 			// Far more than the 20 at a time that an MQTT 5 client asks for.
 			var burst []byte
 			for i := range 500 {
@@ -150,6 +154,7 @@ func TestTheDaemonNeverRunsARetainedCommand(t *testing.T) {
 	replies := b.Subscribe("edgeclaw/shed/reply/+")
 	b.With("-r").Publish("edgeclaw/shed/cmd", []byte(`{"id":"old","tool":"any"}`))
 	b.daemon(t, 0)
+	b.With("-r").Publish("edgeclaw/shed/cmd", []byte(`{"id":"live","tool":"any"}`))
 	b.Publish("edgeclaw/shed/cmd", []byte(`{"id":"new","tool":"any"}`))
 	expect(t, replies, `"new"`)
 }

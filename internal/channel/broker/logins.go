@@ -14,11 +14,12 @@ import (
 // logins is the hook that admits clients. Whoever is in may use every topic.
 type logins struct {
 	mochi.HookBase
-	known [][]byte // fingerprints; with none, anyone is admitted
+	ownUser string
+	known   [][]byte // fingerprints; with none, anyone is admitted
 }
 
 func newLogins(users map[string]string, ownUser, ownPassword string) (*logins, error) {
-	hook := &logins{}
+	hook := &logins{ownUser: ownUser}
 	for user, password := range users {
 		if user == "" || password == "" {
 			return nil, tools.Errorf(tools.InvalidArgs, "[mqtt.users] %s needs both a name and a password", names.Quote(user)).
@@ -42,7 +43,7 @@ func fingerprint(user, password []byte) []byte {
 func (*logins) ID() string { return "logins" }
 
 func (*logins) Provides(event byte) bool {
-	return event == mochi.OnConnectAuthenticate || event == mochi.OnACLCheck
+	return event == mochi.OnConnectAuthenticate || event == mochi.OnACLCheck || event == mochi.OnSubscribe
 }
 
 func (l *logins) OnConnectAuthenticate(client *mochi.Client, connect packets.Packet) bool {
@@ -58,6 +59,15 @@ func (l *logins) OnConnectAuthenticate(client *mochi.Client, connect packets.Pac
 		matches |= subtle.ConstantTimeCompare(offered, known)
 	}
 	return matches == 1 || len(l.known) == 0
+}
+
+// OnSubscribe lets the daemon see the retain flag on live messages too, which
+// MQTT 3 would hide, so that it refuses a retained command whenever it is sent.
+func (l *logins) OnSubscribe(client *mochi.Client, subscribe packets.Packet) packets.Packet {
+	for i := range subscribe.Filters {
+		subscribe.Filters[i].FwdRetainedFlag = string(client.Properties.Username) == l.ownUser
+	}
+	return subscribe
 }
 
 func (*logins) OnACLCheck(*mochi.Client, string, bool) bool { return true }

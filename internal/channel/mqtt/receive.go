@@ -16,6 +16,7 @@ const maxCalls = 64
 func (c *Channel) receive(ctx context.Context, m inbound) {
 	switch {
 	case !slices.Contains(c.commands, m.topic):
+	case len(m.payload) == 0 && m.oversized == 0: // someone has cleared a retained message
 	case m.retained:
 		c.options.Logger.Warn("a retained MQTT command was not run", "topic", m.topic,
 			"cause", "it would run again at every connection",
@@ -23,7 +24,6 @@ func (c *Channel) receive(ctx context.Context, m inbound) {
 	case m.oversized > 0:
 		c.replies.refuse(m.id, tools.Errorf(tools.TooLarge, "the message has %d bytes, and the limit is %d", m.oversized, c.options.MaxMessage).
 			WithHint("send less, or raise max_message under [mqtt] in config.toml"))
-	case len(m.payload) == 0: // someone has cleared a retained message
 	default:
 		request, err := parseRequest(m.payload)
 		if err == nil {

@@ -101,17 +101,18 @@ func (b *Broker) Restart() {
 }
 
 func (b *Broker) end(signal syscall.Signal) {
-	if b.process == nil {
-		return
+	// Mosquitto misses a SIGTERM that comes just as it starts, so repeat it.
+	for start := time.Now(); b.process != nil; {
+		if time.Since(start) > 5*time.Second {
+			signal = syscall.SIGKILL
+		}
+		_ = b.process.Signal(signal) // it may have ended by itself
+		select {
+		case <-b.exited:
+			b.process = nil
+		case <-time.After(200 * time.Millisecond):
+		}
 	}
-	_ = b.process.Signal(signal) // it may have ended by itself
-	select {
-	case <-b.exited:
-	case <-time.After(5 * time.Second):
-		_ = b.process.Kill()
-		<-b.exited
-	}
-	b.process = nil
 }
 
 func (b *Broker) launch() (listening bool) {
