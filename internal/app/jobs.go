@@ -51,6 +51,12 @@ func (a *App) jobs() ([]cron.Job, error) {
 				return nil, a.config.Faultf(key+".args", "use text, numbers, lists and tables", "args cannot be sent: %v", err)
 			}
 		}
+		if err := cron.CheckSchedule("@daily", job.Timezone); err != nil {
+			return nil, a.config.Blame(key+".timezone", err)
+		}
+		if err := cron.CheckSchedule(job.Schedule, job.Timezone); err != nil {
+			return nil, a.config.Blame(key+".schedule", err)
+		}
 		if err := job.Check(); err != nil {
 			return nil, a.config.Blame(key, err)
 		}

@@ -2,6 +2,7 @@
 package testenv
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,18 +31,22 @@ func File(t testing.TB, path, debianPackage string) string {
 	return path
 }
 
-// Missing skips the test for want of something, in words that `make test`
-// gathers into one install command. In CI it fails the test.
+// Missing skips the test for want of a Debian package. In CI it fails the test.
 func Missing(t testing.TB, what, debianPackage string) {
 	t.Helper()
 	Unsupported(t, what+" is missing: apt install "+debianPackage)
 }
 
-// Unsupported skips a test that this host cannot run. In CI it fails the test.
+// Unsupported skips a test that this host cannot run, and notes it for `make
+// test` to list. In CI it fails the test.
 func Unsupported(t testing.TB, why string) {
 	t.Helper()
 	if os.Getenv("CI") != "" {
 		t.Fatal(why)
+	}
+	if log, err := os.OpenFile(os.Getenv("EDGECLAW_TEST_SKIPS"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		fmt.Fprintf(log, "  %s: %s\n", t.Name(), why)
+		log.Close()
 	}
 	t.Skip(why)
 }

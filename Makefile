@@ -1,0 +1,40 @@
+GO ?= go
+BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags "-s -w"
+# Tests mostly wait for emulated boards, so more can run at once than there are cores.
+TEST = $(GO) test -parallel 4
+FUZZTIME ?= 20s
+
+.PHONY: help build demo test lint cross fuzz bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/edgeclaw
+	$(BUILD) -o bin/edgeclaw ./cmd/edgeclaw
+
+demo: build ## Show the main job with no hardware; ARGS=--keep stays up
+	@bin/edgeclaw demo $(ARGS)
+
+test: ## Run the tests, and name those that this host had to skip
+	@skips=$$(mktemp); EDGECLAW_TEST_SKIPS=$$skips $(TEST) -count=1 $(TESTFLAGS) ./...; status=$$?; \
+	if [ -s $$skips ]; then echo; echo "Skipped:"; sort -u $$skips; fi; \
+	if grep -q "apt install" $$skips; then echo; echo "This installs all that the tests use:"; \
+		echo "  sudo apt install --no-install-recommends" $$(cat .ci/packages); fi; \
+	rm -f $$skips; exit $$status
+
+lint: ## Run golangci-lint and go vet
+	golangci-lint run ./...
+	$(GO) vet ./...
+	$(GO) mod tidy -diff
+
+cross: ## Build for every Raspberry Pi: bin/edgeclaw-armv6 and bin/edgeclaw-arm64
+	GOOS=linux GOARCH=arm GOARM=6 $(BUILD) -o bin/edgeclaw-armv6 ./cmd/edgeclaw
+	GOOS=linux GOARCH=arm64 $(BUILD) -o bin/edgeclaw-arm64 ./cmd/edgeclaw
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ target; do \
+		echo "$$target"; $(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit; \
+	done
+
+bench: ## Run the benchmarks
+	$(GO) test -run '^$$' -bench . -benchmem ./...

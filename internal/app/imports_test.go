@@ -1,0 +1,95 @@
+package app
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/edgeclaw/edgeclaw/internal/testenv"
+)
+
+const module = "github.com/edgeclaw/edgeclaw/"
+
+func listPackages(t *testing.T, format string) (rows [][]string) {
+	for line := range strings.Lines(testenv.Run(t, "../..", "go", "list", "-f", format, "./...")) {
+		if strings.HasPrefix(line, module) && !strings.HasPrefix(line, module+"internal/testenv") {
+			rows = append(rows, strings.Fields(strings.ReplaceAll(line, module, "./")))
+		}
+	}
+	return rows
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	const (
+		leaves = `internal/(names|plaintext|tomlfile)`
+		guards = `internal/(workspace|sandbox|netguard)`
+	)
+	// The first rule whose package matches says what of ours it may import.
+	rules := []struct{ packages, mayImport string }{
+		{`cmd/edgeclaw|internal/demo`, `.*`},
+		{`internal/app`, `(agent|boards|internal|peripherals|tools).*`},
+		{leaves + `|tools|boards`, leaves},
+		{guards + `|internal/(config|store)`, leaves + `|tools|internal/workspace`},
+		{`tools/\w+`, leaves + `|tools|` + guards},
+		{`agent(/\w+)?`, leaves + `|tools|agent`},
+		{`peripherals/sim`, `boards`},
+		{`peripherals.*`, leaves + `|tools|boards|peripherals(/internal/\w+)?|` + guards},
+		{`internal/channel/\w+`, leaves + `|tools`},
+		{`internal/service/\w+`, leaves + `|tools|internal/store`},
+	}
+	matches := func(pattern, name string) bool { return regexp.MustCompile(`^\./(` + pattern + `)$`).MatchString(name) }
+	for _, row := range listPackages(t, `{{.ImportPath}} {{join .Imports " "}}`) {
+		rule := slices.IndexFunc(rules, func(r struct{ packages, mayImport string }) bool { return matches(r.packages, row[0]) })
+		if rule < 0 {
+			t.Errorf("%s has no rule", row[0])
+			continue
+		}
+		for _, imported := range row[1:] {
+			ours := strings.HasPrefix(imported, "./")
+			if ours && (!matches(rules[rule].mayImport, imported) || strings.Contains(imported, "testenv")) ||
+				strings.Contains(imported, "mochi-mqtt") && row[0] != "./internal/channel/broker" {
+				t.Errorf("%s imports %s", row[0], imported)
+			}
+		}
+	}
+}
+
+func TestNoExportedSignatureNamesAnInternalType(t *testing.T) {
+	for _, row := range listPackages(t, `{{.ImportPath}} {{join .GoFiles " "}}`) {
+		if strings.Contains(row[0], "internal") || strings.HasPrefix(row[0], "./cmd") {
+			continue
+		}
+		for _, name := range row[1:] {
+			file, err := parser.ParseFile(token.NewFileSet(), filepath.Join("../..", row[0], name), nil, 0)
+			testenv.Must(t, err)
+			var internal []string
+			for _, imported := range file.Imports {
+				if strings.Contains(imported.Path.Value, "/internal/") {
+					internal = append(internal, path.Base(strings.Trim(imported.Path.Value, `"`)))
+				}
+			}
+			ast.FileExports(file)
+			ast.Inspect(file, func(node ast.Node) bool {
+				switch node := node.(type) {
+				case *ast.FuncDecl:
+					node.Body = nil
+					return node.Recv == nil || ast.IsExported(strings.TrimLeft(types.ExprString(node.Recv.List[0].Type), "*"))
+				case *ast.ValueSpec:
+					node.Values = nil
+				case *ast.SelectorExpr:
+					if slices.Contains(internal, types.ExprString(node.X)) {
+						t.Errorf("%s/%s exports %s", row[0], name, types.ExprString(node))
+					}
+				}
+				return true
+			})
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package socket
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/edgeclaw/edgeclaw/internal/testenv"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// serve offers the tool "work", which reports once and returns when it is cancelled.
+func serve(t *testing.T, home string) *Listener {
+	registry := tools.NewRegistry(tools.Options{})
+	testenv.Must(t, registry.Add(tools.New(tools.Spec[struct{}]{Name: "work", Risk: []tools.Class{tools.Read}},
+		func(ctx context.Context, _ struct{}) (tools.Principal, error) {
+			tools.Report(ctx, tools.Progress{Stage: "begun"})
+			<-ctx.Done()
+			return tools.Caller(ctx), nil
+		})))
+	listener, err := Listen(t.Context(), home, Server{PID: 7}, registry)
+	testenv.Must(t, err)
+	t.Cleanup(listener.Close)
+	return listener
+}
+
+func TestACancelledCallStillGetsItsReply(t *testing.T) {
+	home := filepath.Join(t.TempDir(), strings.Repeat("too-long-for-an-address-", 6))
+	testenv.Must(t, os.Mkdir(home, 0o700))
+	serve(t, home)
+	conn, err := Dial(home)
+	testenv.Must(t, err)
+	defer conn.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	reply := conn.Call(tools.WithProgress(ctx, func(tools.Progress) { cancel() }), tools.Request{Tool: "work"}, nil)
+	if string(reply.Result) != `{"origin":"cli"}` || conn.Server.PID != 7 {
+		t.Errorf("got %+v from %+v", reply, conn.Server)
+	}
+}
+
+func TestOnlyTheTokenOpensTheSocket(t *testing.T) {
+	home := t.TempDir()
+	serve(t, home)
+	if info, err := os.Stat(filepath.Join(home, tokenName)); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("the token's file is %v, %v", info, err)
+	}
+	for _, token := range []string{"", "wrong"} {
+		testenv.Write(t, home, tokenName, token)
+		if _, err := Dial(home); err == nil {
+			t.Errorf("the token %q was taken", token)
+		}
+	}
+}
+
+func TestCloseLeavesNoFiles(t *testing.T) {
+	home := t.TempDir()
+	serve(t, home).Close()
+	if left, _ := os.ReadDir(home); len(left) > 0 {
+		t.Errorf("left %v", left)
+	}
+}

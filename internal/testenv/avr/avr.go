@@ -1,0 +1,92 @@
+// Package avr runs Arduino's own bootloaders in simavr, and builds sketches for
+// them with Debian's Arduino toolchain.
+package avr
+
+import (
+	"bytes"
+	_ "embed"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/internal/testenv"
+)
+
+//go:embed source/avrsim.c
+var emulatorSource string
+
+// Kind is a chip with a bootloader.
+type Kind struct {
+	// ID is the board's in the catalogue.
+	ID string
+
+	mcu, fqbn, bootloader, programmer string
+	baud                              int
+}
+
+// Uno has Optiboot.
+func Uno() Kind {
+	return Kind{ID: "arduino-uno", mcu: "atmega328p", fqbn: "arduino:avr:uno", programmer: "arduino", baud: 115200}
+}
+
+// OldNano has ATmegaBOOT.
+func OldNano() Kind {
+	return Kind{
+		ID: "arduino-nano-old", mcu: "atmega328p", fqbn: "arduino:avr:uno", programmer: "arduino", baud: 57600,
+		bootloader: "atmega/ATmegaBOOT_168_atmega328.hex",
+	}
+}
+
+// Avrdude runs the real avrdude against a board of this kind, and returns what
+// it printed.
+func (k Kind) Avrdude(t testing.TB, port string, args ...string) string {
+	t.Helper()
+	common := []string{"-q", "-D", "-c", k.programmer, "-p", k.mcu, "-b", strconv.Itoa(k.baud), "-P", port}
+	return testenv.Run(t, "", testenv.Program(t, "avrdude", "avrdude"), append(common, args...)...)
+}
+
+// Board is an emulated board. It runs in real time, and opening its port resets it.
+type Board struct {
+	Kind
+	*testenv.Process
+	Port string
+
+	t     testing.TB
+	flash string
+}
+
+// Start powers up a board with an empty flash.
+func Start(t testing.TB, kind Kind) *Board {
+	t.Helper()
+	folder := t.TempDir()
+	b := &Board{Kind: kind, t: t, Port: filepath.Join(folder, "port"), flash: filepath.Join(folder, "flash.bin")}
+	b.Process = testenv.Start(t, exec.Command(emulator(t), kind.mcu, bootloader(t, kind), b.Port, b.flash))
+	b.Until("the emulator's port", func() bool {
+		_, err := os.Stat(b.Port)
+		return err == nil
+	})
+	return b
+}
+
+// Flash returns the whole flash as it is now.
+func (b *Board) Flash() []byte { return testenv.Read(b.t, b.flash) }
+
+// AwaitConsole opens the port, which must be free, and reads until text comes.
+func (b *Board) AwaitConsole(text string) {
+	b.t.Helper()
+	port, err := os.OpenFile(b.Port, os.O_RDONLY|syscall.O_NOCTTY|syscall.O_NONBLOCK, 0)
+	testenv.Must(b.t, err)
+	defer port.Close()
+	testenv.Must(b.t, port.SetReadDeadline(time.Now().Add(testenv.Patience)))
+	var heard []byte
+	for buffer := make([]byte, 256); !bytes.Contains(heard, []byte(text)); {
+		n, err := port.Read(buffer)
+		if heard = append(heard, buffer[:n]...); err != nil {
+			b.t.Fatalf("the board printed %q and never %q: %v", heard, text, err)
+		}
+	}
+}

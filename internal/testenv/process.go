@@ -1,0 +1,98 @@
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// Process is a program that runs beside a test, and ends with it.
+type Process struct {
+	t       testing.TB
+	command *exec.Cmd
+	exited  chan struct{}
+	output  lockedText
+}
+
+type lockedText struct {
+	sync.Mutex
+	text strings.Builder
+}
+
+func (l *lockedText) Write(data []byte) (int, error) {
+	l.Lock()
+	defer l.Unlock()
+	return l.text.Write(data)
+}
+
+// Start starts a command. What it prints is logged if the test fails.
+func Start(t testing.TB, command *exec.Cmd) *Process {
+	t.Helper()
+	p := &Process{t: t, command: command, exited: make(chan struct{})}
+	command.Stdout, command.Stderr, command.WaitDelay = &p.output, &p.output, time.Second
+	Must(t, command.Start())
+	go func() {
+		defer close(p.exited)
+		_ = command.Wait() // Wait reports the status
+	}()
+	t.Cleanup(func() {
+		p.Stop(syscall.SIGKILL)
+		if t.Failed() {
+			t.Logf("%s printed:\n%s", filepath.Base(command.Path), p.Output())
+		}
+	})
+	return p
+}
+
+// Output is all that the process has printed so far.
+func (p *Process) Output() string {
+	p.output.Lock()
+	defer p.output.Unlock()
+	return p.output.text.String()
+}
+
+// Await waits until the process has printed text.
+func (p *Process) Await(text string) {
+	p.t.Helper()
+	p.Until("it to print "+text, func() bool { return strings.Contains(p.Output(), text) })
+}
+
+// Until is [Eventually], and gives up at once if the process ends first.
+func (p *Process) Until(what string, holds func() bool) {
+	p.t.Helper()
+	Eventually(p.t, what, func() bool {
+		p.t.Helper()
+		select {
+		case <-p.exited:
+			if !holds() {
+				p.t.Fatalf("%s ended while the test waited for %s", p.command.Path, what)
+			}
+		default:
+		}
+		return holds()
+	})
+}
+
+// Signal sends a signal, if the process still runs.
+func (p *Process) Signal(signal os.Signal) { _ = p.command.Process.Signal(signal) }
+
+// Stop sends a signal and waits.
+func (p *Process) Stop(signal os.Signal) (status int) {
+	p.Signal(signal)
+	return p.Wait()
+}
+
+// Wait returns the exit status, which is -1 after a fatal signal.
+func (p *Process) Wait() (status int) {
+	select {
+	case <-p.exited:
+	case <-time.After(Patience):
+		p.t.Fatalf("%s did not end", p.command.Path)
+	}
+	return p.command.ProcessState.ExitCode()
+}

@@ -1,0 +1,37 @@
+package sim_test
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/testenv"
+	"github.com/edgeclaw/edgeclaw/internal/testenv/avr"
+	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+)
+
+func TestAvrdudeFlashesAndVerifiesASimulatedBoard(t *testing.T) {
+	for _, kind := range []avr.Kind{avr.Uno(), avr.OldNano()} {
+		t.Run(kind.ID, func(t *testing.T) {
+			t.Parallel()
+			entry, err := boards.Builtin().Board(kind.ID)
+			testenv.Must(t, err)
+			board, err := sim.New(sim.Options{Board: entry, Image: sim.Program(entry, "old", 4000)})
+			testenv.Must(t, err)
+			defer board.Close()
+			port := filepath.Join(t.TempDir(), "port")
+			testenv.Must(t, board.ServePTY(port))
+			sketch := kind.Compile(t, avr.Printing("hello"))
+			want := testenv.Read(t, sketch.Bin)
+			if output := kind.Avrdude(t, port, "-U", "flash:w:"+sketch.Hex+":i"); !strings.Contains(output, fmt.Sprint(len(want), " bytes of flash verified")) {
+				t.Errorf("avrdude printed %s", output)
+			}
+			if !bytes.HasPrefix(board.Flash(), want) {
+				t.Error("the flash does not hold the sketch")
+			}
+		})
+	}
+}
