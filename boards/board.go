@@ -15,7 +15,8 @@ type Board struct {
 	ID   string
 	Name string
 	Chip Chip
-	// Protocol is what the board's bootloader speaks.
+	// Protocol is what the board's bootloader speaks: "stk500v1", "stk500v2" or
+	// "avr109". It is "stm32" for a board that has a debug probe and ST's ROM.
 	Protocol string
 	// Bauds are the bootloader's speeds, in the order to try them.
 	Bauds []int
@@ -25,6 +26,12 @@ type Board struct {
 	// USB lists the board's own ids as "vendor:product" in hexadecimal. A board
 	// behind a general USB bridge has none.
 	USB []string
+	// BootloaderUSB lists its ids while a bootloader of its own runs the USB port.
+	BootloaderUSB []string
+	// OpenOCD is the chip's script, such as "target/stm32f4x.cfg".
+	OpenOCD string
+	// DriveCodes are the four digits by which its ST-Link's drive names it.
+	DriveCodes []string
 }
 
 // Chip is a microcontroller.
@@ -32,13 +39,30 @@ type Chip struct {
 	ID   string `toml:"-"`
 	Name string `toml:"name"`
 	Core string `toml:"core"`
-	// Signature is how the chip identifies itself, in lower-case hexadecimal.
+	// Signature is how the chip identifies itself, in lower-case hexadecimal: an
+	// AVR's three bytes, or an STM32's three-digit device id. It is empty for a
+	// chip that cannot be asked.
 	Signature string `toml:"signature"`
+	// These are the addresses of an STM32's DBGMCU_IDCODE, its flash size and its
+	// unique id, or 0.
+	IDRegister        uint32 `toml:"id_register"`
+	FlashSizeRegister uint32 `toml:"flash_size_register"`
+	UniqueIDRegister  uint32 `toml:"unique_id_register"`
 	// Twins are other chips, by signature, that run this one's programs and are
 	// sold in its place.
-	Twins   []string `toml:"twins"`
+	Twins []string `toml:"twins"`
+	// Vectors is the length of an AVR's interrupt table, reset included, or 0 when
+	// it is not known.
+	Vectors uint32 `toml:"vectors"`
+	// Regions are "flash", the main RAM "sram", an "eeprom" if there is one, and any
+	// further RAM under other names.
 	Regions []Region `toml:"regions"`
+	// Settings are an STM32's option bytes and OTP, which are never written.
+	Settings []Region `toml:"settings"`
 }
+
+// IsAVR reports whether the core is "AVR". Any other is a Cortex-M.
+func (c Chip) IsAVR() bool { return c.Core == "AVR" }
 
 // Region is a stretch of one kind of memory. On an AVR each region is an
 // address space of its own.
@@ -46,6 +70,8 @@ type Region struct {
 	Name  string `toml:"name"`
 	Start uint32 `toml:"start"`
 	Size  uint32 `toml:"size"`
+	// Alias is a second address at which the same memory is seen, or 0.
+	Alias uint32 `toml:"alias"`
 	// Erase lists the erase units in address order. Only flash has them.
 	Erase []EraseRun `toml:"erase"`
 }

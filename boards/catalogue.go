@@ -13,6 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/tomlfile"
 )
 
 //go:embed catalogue/*.toml
@@ -20,27 +21,32 @@ var builtinFiles embed.FS
 
 // Catalogue is the chips and boards that edgeclaw knows.
 type Catalogue struct {
-	chips  map[string]Chip
-	boards map[string]Board
+	chips   map[string]Chip
+	boards  map[string]Board
+	bridges map[string]string
 }
 
 type catalogueFile struct {
-	Chips  map[string]Chip       `toml:"chips"`
-	Boards map[string]boardEntry `toml:"boards"`
+	Chips   map[string]Chip       `toml:"chips"`
+	Boards  map[string]boardEntry `toml:"boards"`
+	Bridges map[string]string     `toml:"bridges"`
 }
 
 type boardEntry struct {
-	Name       string   `toml:"name"`
-	Chip       string   `toml:"chip"`
-	Protocol   string   `toml:"protocol"`
-	Bauds      []int    `toml:"bauds"`
-	MaxProgram uint32   `toml:"max_program"`
-	USB        []string `toml:"usb"`
+	Name          string   `toml:"name"`
+	Chip          string   `toml:"chip"`
+	Protocol      string   `toml:"protocol"`
+	Bauds         []int    `toml:"bauds"`
+	MaxProgram    uint32   `toml:"max_program"`
+	USB           []string `toml:"usb"`
+	BootloaderUSB []string `toml:"bootloader_usb"`
+	OpenOCD       string   `toml:"openocd"`
+	DriveCodes    []string `toml:"drive_codes"`
 }
 
 // Builtin returns the catalogue that is compiled in.
 func Builtin() *Catalogue {
-	catalogue := &Catalogue{chips: map[string]Chip{}, boards: map[string]Board{}}
+	catalogue := &Catalogue{chips: map[string]Chip{}, boards: map[string]Board{}, bridges: map[string]string{}}
 	paths, _ := fs.Glob(builtinFiles, "catalogue/*.toml")
 	for _, path := range paths {
 		text, _ := builtinFiles.ReadFile(path)
@@ -54,6 +60,7 @@ func Builtin() *Catalogue {
 }
 
 func (c *Catalogue) add(file catalogueFile) {
+	maps.Copy(c.bridges, file.Bridges)
 	for id, chip := range file.Chips {
 		chip.ID = id
 		c.chips[id] = chip
@@ -62,6 +69,7 @@ func (c *Catalogue) add(file catalogueFile) {
 		board := Board{
 			ID: id, Name: entry.Name, Chip: c.chips[entry.Chip],
 			Protocol: entry.Protocol, Bauds: entry.Bauds, USB: entry.USB,
+			BootloaderUSB: entry.BootloaderUSB, OpenOCD: entry.OpenOCD, DriveCodes: entry.DriveCodes,
 		}
 		board.MaxProgram = cmp.Or(entry.MaxProgram, board.Flash().Size)
 		c.boards[id] = board
@@ -92,4 +100,18 @@ func (c *Catalogue) ChipName(signature string) string {
 	}
 	slices.Sort(found)
 	return strings.Join(found, " or ")
+}
+
+// Bridge names the general USB serial bridge that has this "vendor:product" id,
+// or returns "" for none.
+func (c *Catalogue) Bridge(usbID string) string { return c.bridges[strings.ToLower(usbID)] }
+
+// AddFile adds the entries in a user's file.
+func (c *Catalogue) AddFile(name string, text []byte) error {
+	var file catalogueFile
+	if _, err := tomlfile.Decode(name, text, &file); err != nil {
+		return err
+	}
+	c.add(file)
+	return nil
 }
