@@ -10,6 +10,11 @@ import (
 // Flash is the name of the region that holds the program.
 const Flash = "flash"
 
+const (
+	mainRAM = "sram"
+	eeprom  = "eeprom"
+)
+
 // Board is a catalogue entry: a chip, and how the board around it is programmed.
 type Board struct {
 	ID   string
@@ -36,7 +41,7 @@ type Board struct {
 
 // Chip is a microcontroller.
 type Chip struct {
-	ID   string `toml:"-"`
+	ID   string
 	Name string `toml:"name"`
 	Core string `toml:"core"`
 	// Signature is how the chip identifies itself, in lower-case hexadecimal: an
@@ -51,8 +56,8 @@ type Chip struct {
 	// Twins are other chips, by signature, that run this one's programs and are
 	// sold in its place.
 	Twins []string `toml:"twins"`
-	// Vectors is the length of an AVR's interrupt table, reset included, or 0 when
-	// it is not known.
+	// Vectors is how many entries the interrupt table of an AVR's programs has at
+	// least, reset included, or 0 when that is not known.
 	Vectors uint32 `toml:"vectors"`
 	// Regions are "flash", the main RAM "sram", an "eeprom" if there is one, and any
 	// further RAM under other names.

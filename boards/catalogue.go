@@ -1,16 +1,12 @@
 package boards
 
 import (
-	"bytes"
 	"cmp"
 	"embed"
-	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/tomlfile"
@@ -19,10 +15,10 @@ import (
 //go:embed catalogue/*.toml
 var builtinFiles embed.FS
 
-// Catalogue is the chips and boards that edgeclaw knows.
+// Catalogue is the chips, boards and USB bridges that edgeclaw knows.
 type Catalogue struct {
 	chips   map[string]Chip
-	boards  map[string]Board
+	boards  map[string]boardEntry
 	bridges map[string]string
 }
 
@@ -32,6 +28,7 @@ type catalogueFile struct {
 	Bridges map[string]string     `toml:"bridges"`
 }
 
+// boardEntry names its chip, so that a board follows when the chip is replaced.
 type boardEntry struct {
 	Name          string   `toml:"name"`
 	Chip          string   `toml:"chip"`
@@ -46,45 +43,79 @@ type boardEntry struct {
 
 // Builtin returns the catalogue that is compiled in.
 func Builtin() *Catalogue {
-	catalogue := &Catalogue{chips: map[string]Chip{}, boards: map[string]Board{}, bridges: map[string]string{}}
+	catalogue := &Catalogue{}
 	paths, _ := fs.Glob(builtinFiles, "catalogue/*.toml")
 	for _, path := range paths {
 		text, _ := builtinFiles.ReadFile(path)
-		var file catalogueFile
-		if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&file); err != nil {
-			panic(fmt.Sprintf("boards: %s: %v", path, err)) // any test would have caught it
+		if err := catalogue.AddFile(path, text); err != nil {
+			panic(err) // any test would have caught it
 		}
-		catalogue.add(file)
 	}
 	return catalogue
 }
 
-func (c *Catalogue) add(file catalogueFile) {
-	maps.Copy(c.bridges, file.Bridges)
-	for id, chip := range file.Chips {
-		chip.ID = id
-		c.chips[id] = chip
+// AddFile adds the chips, boards and bridges in a TOML file, which may use
+// those already here, and replaces any that has the same id. At a fault nothing
+// is added, and the error gives name, the line and the cause. No other method
+// may run meanwhile.
+func (c *Catalogue) AddFile(name string, text []byte) error {
+	var entries catalogueFile
+	file, err := tomlfile.Decode(name, text, &entries)
+	if err != nil {
+		return err
 	}
-	for id, entry := range file.Boards {
-		board := Board{
-			ID: id, Name: entry.Name, Chip: c.chips[entry.Chip],
-			Protocol: entry.Protocol, Bauds: entry.Bauds, USB: entry.USB,
-			BootloaderUSB: entry.BootloaderUSB, OpenOCD: entry.OpenOCD, DriveCodes: entry.DriveCodes,
-		}
-		board.MaxProgram = cmp.Or(entry.MaxProgram, board.Flash().Size)
-		c.boards[id] = board
+	check := &entryCheck{file: file}
+	next := &Catalogue{
+		chips:   merge(check, "chips", c.chips, entries.Chips, check.chip),
+		boards:  merge(check, "boards", c.boards, entries.Boards, check.boardEntry),
+		bridges: merge(check, "bridges", c.bridges, entries.Bridges, check.bridge),
 	}
+	for _, id := range slices.Sorted(maps.Keys(next.boards)) {
+		check.boardOnChip(next, id)
+	}
+	if check.first != nil {
+		return check.first
+	}
+	*c = *next
+	return nil
+}
+
+// merge returns old's entries and the added ones, which it checks and tidies.
+func merge[T any](check *entryCheck, table string, old, added map[string]T, tidy func(id string, entry T) T) map[string]T {
+	merged, seen := map[string]T{}, map[string]bool{}
+	maps.Copy(merged, old)
+	for _, spelling := range slices.Sorted(maps.Keys(added)) {
+		id := strings.ToLower(spelling)
+		check.table = table + "." + id
+		check.require(!seen[id], "", "keep one of them", "it is here twice, in different letter case")
+		merged[id], seen[id] = tidy(id, added[spelling]), true
+	}
+	return merged
+}
+
+func (c *Catalogue) board(id string) Board {
+	entry := c.boards[id]
+	board := Board{
+		ID: id, Name: entry.Name, Chip: c.chips[entry.Chip], Protocol: entry.Protocol, Bauds: entry.Bauds,
+		USB: entry.USB, BootloaderUSB: entry.BootloaderUSB, OpenOCD: entry.OpenOCD, DriveCodes: entry.DriveCodes,
+	}
+	board.MaxProgram = cmp.Or(entry.MaxProgram, board.Flash().Size)
+	return board
 }
 
 // Boards lists the boards in order of id.
 func (c *Catalogue) Boards() []Board {
-	return slices.SortedFunc(maps.Values(c.boards), func(a, b Board) int { return strings.Compare(a.ID, b.ID) })
+	var boards []Board
+	for _, id := range slices.Sorted(maps.Keys(c.boards)) {
+		boards = append(boards, c.board(id))
+	}
+	return boards
 }
 
 // Board finds a board by id, in any letter case. Its error is an [*Error].
 func (c *Catalogue) Board(id string) (Board, error) {
-	if board, ok := c.boards[strings.ToLower(id)]; ok {
-		return board, nil
+	if _, ok := c.boards[strings.ToLower(id)]; ok {
+		return c.board(strings.ToLower(id)), nil
 	}
 	return Board{}, fault(names.Suggest(id, slices.Sorted(maps.Keys(c.boards))),
 		"the catalogue has no board %s", names.Quote(id))
@@ -105,13 +136,3 @@ func (c *Catalogue) ChipName(signature string) string {
 // Bridge names the general USB serial bridge that has this "vendor:product" id,
 // or returns "" for none.
 func (c *Catalogue) Bridge(usbID string) string { return c.bridges[strings.ToLower(usbID)] }
-
-// AddFile adds the entries in a user's file.
-func (c *Catalogue) AddFile(name string, text []byte) error {
-	var file catalogueFile
-	if _, err := tomlfile.Decode(name, text, &file); err != nil {
-		return err
-	}
-	c.add(file)
-	return nil
-}

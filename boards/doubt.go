@@ -1,26 +1,24 @@
 package boards
 
-import "encoding/binary"
-
-// Doubt says why an image that fits the board would probably not run on it.
+// Doubt says why an image that fits the board would probably not run on it, or
+// returns nil. It judges by how programs usually start, so someone who knows
+// better may overrule it. The error is an [*Error].
 func (b Board) Doubt(image Image) error {
-	head := make([]byte, 64)
-	if len(image.Segments) > 0 {
-		copy(head, image.Segments[0].Data)
+	switch {
+	case len(image.Segments) == 0:
+		return fault(rebuild, "the image holds no data")
+	case b.Chip.IsAVR():
+		return b.doubtAVR(image)
 	}
-	if !b.StartsProgram(head) {
-		return fault("check that it was built for this board", "the image does not start like a program for the %s", b.Chip.Name)
-	}
-	return nil
+	return b.doubtCortexM(image)
 }
 
-// StartsProgram reports whether 64 bytes look like the start of a program.
+// StartsProgram reports whether head, 64 bytes of flash, looks like the start of
+// a program for the board's chip. Erased flash does not, nor does nearly any
+// stretch from the middle of a program.
 func (b Board) StartsProgram(head []byte) bool {
-	if len(head) < 8 {
-		return false
-	}
 	if b.Chip.IsAVR() {
-		return head[1] == 0x94 || head[1]>>4 == 0xc
+		return startsAVRProgram(head, b.Flash().Size)
 	}
-	return b.Flash().Span().Contains(Span{binary.LittleEndian.Uint32(head[4:]), 1})
+	return b.startsCortexMProgram(head)
 }

@@ -80,7 +80,6 @@ func (m Image) Hash() string {
 // Fits checks that the image lies within the board's program area. Its error
 // is an [*Error].
 func (m Image) Fits(board Board) error {
-	const wrongBoard = "check that it was built for this board"
 	area, flash := board.ProgramArea(), board.Flash().Span()
 	for _, segment := range m.Segments {
 		switch span := segment.Span(); {
@@ -100,40 +99,29 @@ func (m Image) Fits(board Board) error {
 	return nil
 }
 
-// piece is one record's data, and the line it came from.
-type piece struct {
-	Segment
-	line int
+// split parts the image's bytes into those in span and the rest.
+func (m Image) split(span Span) (inside, outside Image) {
+	for _, segment := range m.Segments {
+		offset := func(address uint64) int {
+			return int(min(max(address, uint64(segment.Address)), segment.Span().End()) - uint64(segment.Address))
+		}
+		keep := func(image *Image, from, to int) {
+			if from < to {
+				image.Segments = append(image.Segments, Segment{segment.Address + uint32(from), segment.Data[from:to:to]})
+			}
+		}
+		from, to := offset(uint64(span.Start)), offset(span.End())
+		keep(&outside, 0, from)
+		keep(&inside, from, to)
+		keep(&outside, to, len(segment.Data))
+	}
+	return inside, outside
 }
 
-// assemble sorts and joins records. Two that give the same address are
-// refused: nothing says which of them the author meant.
-func assemble(pieces []piece) (Image, error) {
-	slices.SortStableFunc(pieces, func(a, b piece) int { return cmp.Compare(a.Address, b.Address) })
-	var image Image
-	var previous piece
-	for _, next := range pieces {
-		if len(next.Data) == 0 {
-			continue
-		}
-		switch end := previous.Span().End(); {
-		case next.Span().End() > 1<<32:
-			return Image{}, fault(rebuild, "line %d: the record runs past the end of the address space", next.line)
-		case uint64(next.Address) < end:
-			return Image{}, fault("if two files were joined, flash one of them; otherwise "+rebuild,
-				"lines %d and %d overlap at address 0x%x", min(previous.line, next.line), max(previous.line, next.line), next.Address)
-		case uint64(next.Address) == end && len(image.Segments) > 0:
-			last := &image.Segments[len(image.Segments)-1]
-			last.Data = append(last.Data, next.Data...)
-		default:
-			image.Segments = append(image.Segments, Segment{next.Address, slices.Clone(next.Data)})
-		}
-		previous = next
+// at returns the bytes from address up to the next gap.
+func (m Image) at(address uint32) []byte {
+	if segments := m.from(address); len(segments) > 0 && segments[0].Address <= address {
+		return segments[0].Data[address-segments[0].Address:]
 	}
-	if len(image.Segments) == 0 {
-		return Image{}, fault(rebuild, "the image holds no data")
-	}
-	return image, nil
+	return nil
 }
-
-const rebuild = "build or copy the file again"

@@ -3,13 +3,10 @@ package boards
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
-	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 )
 
 // Intel HEX record types.
@@ -22,31 +19,7 @@ const (
 	hexLinearStart
 )
 
-// ParseImage reads a firmware file in Intel HEX. Its error is an [*Error].
-func ParseImage(file []byte) (Image, error) {
-	if len(file) > MaxImageFile {
-		return Image{}, fault("check that it is a firmware file", "the file has %d bytes, and the limit is %d", len(file), MaxImageFile)
-	}
-	return parseIntelHex(plaintext.Clean(file))
-}
-
-// recordLines yields a text image's lines with their numbers, without blank
-// lines and comments.
-func recordLines(text []byte) iter.Seq2[int, []byte] {
-	return func(yield func(int, []byte) bool) {
-		number := 0
-		for line := range bytes.Lines(text) {
-			number++
-			line = bytes.TrimSpace(line)
-			skip := len(line) == 0 || line[0] == '#' || line[0] == ';' || bytes.HasPrefix(line, []byte("//"))
-			if !skip && !yield(number, line) {
-				return
-			}
-		}
-	}
-}
-
-func parseIntelHex(text []byte) (Image, error) {
+func parseIntelHex(text []byte) ([]piece, error) {
 	var (
 		pieces    []piece
 		base      uint32
@@ -57,10 +30,11 @@ func parseIntelHex(text []byte) (Image, error) {
 		kind, offset, data, err := parseHexRecord(line)
 		switch {
 		case err != nil:
-			return Image{}, fault(rebuild, "line %d: %v", number, err)
+			return nil, fault(rebuild, "line %d: %v", number, err)
 		case endLine != 0 && kind != hexEnd:
-			return Image{}, fault("if two files were joined, flash one of them; otherwise "+rebuild,
-				"line %d: a record follows the end record on line %d", number, endLine)
+			return nil, fault(unjoin, "line %d: a record follows the end record on line %d", number, endLine)
+		case len(pieces) >= maxRecords:
+			return nil, tooManyRecords()
 		}
 		switch kind {
 		case hexData:
@@ -79,9 +53,9 @@ func parseIntelHex(text []byte) (Image, error) {
 		}
 	}
 	if endLine == 0 && len(pieces) > 0 {
-		return Image{}, fault(rebuild, "the file has no end record (:00000001FF), so it was probably cut short")
+		return nil, fault(rebuild, "the file has no end record (:00000001FF), so it was probably cut short")
 	}
-	return assemble(pieces)
+	return pieces, nil
 }
 
 func parseHexRecord(line []byte) (kind byte, offset uint16, data []byte, err error) {
@@ -113,23 +87,6 @@ func parseHexRecord(line []byte) (kind byte, offset uint16, data []byte, err err
 		return 0, 0, nil, fmt.Errorf("a record of type %02X has %d data bytes, not %d", kind, sizes[kind], len(data))
 	}
 	return kind, binary.BigEndian.Uint16(body[1:]), data, nil
-}
-
-func decodeDigits(digits []byte) ([]byte, error) {
-	if i := bytes.IndexFunc(digits, func(r rune) bool { return !bytes.ContainsRune([]byte("0123456789ABCDEFabcdef"), r) }); i >= 0 {
-		return nil, fmt.Errorf("%q is not a hexadecimal digit", bytes.Runes(digits[i:min(i+4, len(digits))])[0])
-	}
-	if len(digits)%2 != 0 {
-		return nil, fmt.Errorf("the record is cut short, at an odd number of digits (%d)", len(digits))
-	}
-	return hex.AppendDecode(nil, digits)
-}
-
-func sum(data []byte) (total byte) {
-	for _, b := range data {
-		total += b
-	}
-	return total
 }
 
 // IntelHex writes the image as an Intel HEX file.
