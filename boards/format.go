@@ -50,6 +50,7 @@ func (b Board) formatOf(file []byte) (string, error) {
 	switch {
 	case format != "":
 		return format, nil // its parser will name the damaged line
+	case len(head) < 8 && file[len(file)-1] == 0: // a small number, whose zeros were taken for padding
 	case isText(head):
 		return "", plainTextFault(head)
 	}
