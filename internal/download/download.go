@@ -29,6 +29,7 @@ const (
 	// maxFruitless is how many tries in a row may bring nothing new.
 	maxFruitless = 7
 	maxTries     = 200
+	maxRestarts  = 3
 )
 
 // Request asks for one file.
@@ -73,8 +74,11 @@ func fetch(ctx context.Context, guard netguard.Guard, request Request) ([]byte, 
 	defer t.held.close()
 
 	err = t.complete(ctx)
-	if err == nil && t.pieced && t.sum() != hash {
-		t.held.cut(0) // the file changed between two pieces, or a kept piece is damaged
+	// The file may have changed between two pieces, or a kept piece be damaged. The
+	// same wrong hash twice shows that it is neither.
+	for restarts, before := 0, hash; err == nil && t.pieced && t.sum() != hash && t.sum() != before && restarts < maxRestarts; restarts++ {
+		before = t.sum()
+		t.held.cut(0)
 		err = t.complete(ctx)
 	}
 	if err != nil {

@@ -86,7 +86,8 @@ func (p *partial) close() {
 }
 
 // prune keeps the newest files that fit the bounds. A call whose file is removed
-// under it loses only the chance to resume.
+// under it loses only the chance to resume. A file from the future stays, since
+// the clock of a Pi that has just started is often behind.
 func prune(folder string) {
 	entries, _ := os.ReadDir(folder)
 	var files []fs.FileInfo
@@ -98,7 +99,7 @@ func prune(folder string) {
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	count, size := 0, int64(0)
 	for _, file := range files {
-		if count == maxKeptFiles || size+file.Size() > maxKeptBytes || time.Since(file.ModTime()).Abs() > maxKeptAge {
+		if count == maxKeptFiles || size+file.Size() > maxKeptBytes || time.Since(file.ModTime()) > maxKeptAge {
 			os.Remove(filepath.Join(folder, file.Name()))
 		} else {
 			count, size = count+1, size+file.Size()
