@@ -1,0 +1,82 @@
+package discovery
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/usb"
+)
+
+func (s *scan) linkTo(device usb.Device) string {
+	folder := s.bus.Path("dev/serial/by-id")
+	links, _ := os.ReadDir(folder)
+	for _, link := range links {
+		if path := filepath.Join(folder, link.Name()); device.PortIndex(path) == 0 {
+			return path
+		}
+	}
+	return ""
+}
+
+// mountPoint is where the device's drive is mounted, or "".
+func (s *scan) mountPoint(device usb.Device) (folder string) {
+	table, _ := os.ReadFile(s.bus.Path("proc/self/mounts"))
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+	for line := range strings.Lines(string(table)) {
+		fields := strings.Fields(line)
+		if len(fields) > 1 && slices.Contains(device.Disks, strings.TrimRight(unescape.Replace(fields[0]), "0123456789")) {
+			folder = unescape.Replace(fields[1]) // the last: an earlier one may be left from an unplugged drive
+		}
+	}
+	return folder
+}
+
+// driveCode is the board code in the drive's MBED.HTM, or "".
+func driveCode(drive string) string {
+	entries, _ := os.ReadDir(drive)
+	for _, entry := range entries {
+		if !strings.EqualFold(entry.Name(), "MBED.HTM") || !entry.Type().IsRegular() {
+			continue
+		}
+		file, err := os.Open(filepath.Join(drive, entry.Name()))
+		if err != nil {
+			return ""
+		}
+		defer file.Close()
+		page, _ := io.ReadAll(io.LimitReader(file, 4096))
+		if match := regexp.MustCompile(`(?i)\?code=([0-9a-f]{4})`).FindSubmatch(page); match != nil {
+			return string(match[1])
+		}
+	}
+	return ""
+}
+
+// noteRivals tells of the programs that take boards' ports.
+func (s *scan) noteRivals(devices []Device) {
+	if s.running("ModemManager") {
+		s.notef("ModemManager is running, and may talk to a board as its port appears: install 60-edgeclaw.rules, if you have not, to keep it off")
+	}
+	for _, device := range devices {
+		switch {
+		case device.Bridge == "" || len(device.Ports) > 0:
+		case s.running("brltty"):
+			s.notef("the %s in USB port %s has no serial port, and brltty is running, which takes such chips for braille displays: "+
+				"unless you use one, `sudo apt remove brltty` and plug the board in again", device.Bridge, device.USBPort)
+		default:
+			s.notef("the %s in USB port %s has no serial port: its driver may be missing, or brltty may have taken it; `sudo dmesg` says which",
+				device.Bridge, device.USBPort)
+		}
+	}
+}
+
+func (s *scan) running(program string) bool {
+	processes, _ := os.ReadDir(s.bus.Path("proc"))
+	return slices.ContainsFunc(processes, func(process os.DirEntry) bool {
+		name, _ := os.ReadFile(s.bus.Path("proc/" + process.Name() + "/comm"))
+		return strings.TrimSpace(string(name)) == program
+	})
+}
