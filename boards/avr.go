@@ -66,18 +66,20 @@ func avrVectors(code []byte, address, flashSize uint32) (count uint32) {
 	return count
 }
 
-// avrTable is how many jumps in a row are taken for a vector table.
-const avrTable = 8
+// avrTable is how many jumps in a row are taken for a vector table. The tail of
+// an ATmega32U4's, with which its second page starts, has fewer.
+const avrTable = 16
 
 func startsAVRProgram(head []byte, flashSize uint32) bool {
 	// Past its start, no program jumps to where the vectors would be.
 	target, ok := avrJump(head, 0, flashSize)
-	return avrVectors(head[:min(len(head), 64)], 0, flashSize) >= avrTable || ok && !isRjmp(head) && target >= 4 && target < 64
+	return avrVectors(head, 0, flashSize) >= avrTable || ok && !isRjmp(head) && target >= 4 && target < 64
 }
 
 // looksLikeAVR knows the start of a program for any AVR.
 func looksLikeAVR(head []byte) bool {
-	return startsAVRProgram(head, 256<<10) || avrVectors(head[:min(len(head), 64)], 0, avrRjmpReach) >= 2*avrTable && !isText(head[:min(len(head), 64)])
+	head = head[:min(len(head), 64)]
+	return startsAVRProgram(head, 256<<10) || avrVectors(head, 0, avrRjmpReach) >= avrTable && !isText(head)
 }
 
 func (b Board) doubtAVR(image Image) error {

@@ -118,7 +118,7 @@ regions = [
   { name = "sram", start = 0x20000000, size = 8192 },
 ]
 [boards.arm]
-name = "Arm board"
+name = "小屋の温度と湿度を測って一分ごとに知らせるための基板"
 chip = "arm"
 protocol = "stm32"
 bauds = [9600]
@@ -135,7 +135,9 @@ func TestABadEntryIsRefusedAtItsLineAndAddsNothing(t *testing.T) {
 		line     int
 		cause    string
 	}{
-		{`"Mine"`, `"a\nb"`, 2, "the name is missing or unusable"},
+		{`"Mine"`, `"a\nb"`, 2, "the name is not one line"},
+		{`"Mine"`, `"` + strings.Repeat("棚", 101) + `"`, 2, "up to 100 characters"},
+		{`name = "Mine"`, "", 1, "the name is missing"},
 		{`"AVR"`, `"Z80"`, 3, `core cannot be "Z80"`},
 		{`"1e9705"`, `"1E 97 05"`, 4, "signature cannot be"},
 		{"count = 512", "count = 511", 6, "the erase units make 130816 bytes, and the flash has 131072"},

@@ -51,8 +51,8 @@ func TestAProgramIsTheSameInEveryFormatThatObjcopyWrites(t *testing.T) {
 			wantVerdict(t, err, "")
 			wantVerdict(t, board.Doubt(want), "")
 			code := want.Segments[0].Data
-			for at := 0; at+64 <= len(code); at += 128 {
-				if starts := board.StartsProgram(code[at : at+64]); starts != (at == 0) && (at == 0 || at >= 4*int(board.Chip.Vectors)) {
+			for at := 0; at+64 <= len(code); at += int(min(board.Units()[0].Size, 256)) {
+				if starts := board.StartsProgram(code[at : at+64]); starts != (at == 0) {
 					t.Errorf("at 0x%x StartsProgram is %v", at, starts)
 				}
 			}

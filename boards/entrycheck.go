@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/tomlfile"
@@ -17,6 +18,7 @@ const (
 	maxFlash   = 16 << 20
 	maxUnits   = 1 << 16
 	maxRegions = 16
+	maxName    = 100
 	maxBauds   = 8
 )
 
@@ -40,8 +42,9 @@ func (c *entryCheck) id(id string) {
 }
 
 func (c *entryCheck) name(key, name string) {
-	plain := strings.TrimSpace(name) != "" && len(name) <= names.MaxLength && !strings.ContainsFunc(name, unicode.IsControl)
-	c.require(plain, key, fmt.Sprintf("give it one line of up to %d bytes", names.MaxLength), "the name is missing or unusable")
+	c.require(strings.TrimSpace(name) != "", key, "give it a name to show to people", "the name is missing")
+	c.require(utf8.RuneCountInString(name) <= maxName && !strings.ContainsFunc(name, unicode.IsControl), key,
+		"shorten it", "the name is not one line of up to %d characters", maxName)
 }
 
 func (c *entryCheck) oneOf(key, value string, choices ...string) string {

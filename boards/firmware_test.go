@@ -85,7 +85,7 @@ func checkLoad(t *testing.T, board Board, file []byte) {
 	if err == nil {
 		wantVerdict(t, firmware.Fits(board), "")
 		again, _ := parse(firmware.IntelHex())
-		if wantImage(t, again, firmware.Image); firmware.Size() > len(file)*2 {
+		if wantImage(t, again, firmware.Image); firmware.Size() > len(file) {
 			t.Errorf("%d bytes became %d", len(file), firmware.Size())
 		}
 		err = board.Doubt(firmware.Image)

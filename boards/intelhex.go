@@ -20,8 +20,8 @@ const (
 )
 
 func parseIntelHex(text []byte) ([]piece, error) {
+	pieces := roomForRecords(text)
 	var (
-		pieces    []piece
 		base      uint32
 		segmented bool
 		endLine   int

@@ -31,6 +31,12 @@ type piece struct {
 	origin int
 }
 
+// roomForRecords spares the garbage of growing a list as long as the file.
+func roomForRecords(text []byte) []piece {
+	const shortestRecord = 11
+	return make([]piece, 0, min(bytes.Count(text, []byte("\n")), len(text)/shortestRecord, maxRecords))
+}
+
 // recordLines yields a text image's lines with their numbers, without blank
 // lines and comments.
 func recordLines(text []byte) iter.Seq2[int, []byte] {

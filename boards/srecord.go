@@ -7,8 +7,8 @@ import (
 )
 
 func parseSRecords(text []byte) ([]piece, error) {
+	pieces := roomForRecords(text)
 	var (
-		pieces  []piece
 		endLine int
 		// counted holds while a count record vouches for every data record so far.
 		counted bool
