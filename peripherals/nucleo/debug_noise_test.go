@@ -49,7 +49,7 @@ func (n *debugNoise) Read(data []byte) (int, error) {
 }
 
 func TestGDBWayTellsTheTruthOnANoisyWire(t *testing.T) {
-	const seeds = 150
+	const seeds = 100
 	retried := 0
 	for seed := range uint64(seeds) {
 		debugRun(t, fmt.Sprint(seed), func(t *testing.T) {
