@@ -59,7 +59,7 @@ func (a addition) entry(settings *config.Config, catalogue *boards.Catalogue) (e
 		notes = append(notes, note)
 	}
 	head := []config.Setting{{Key: "name", Value: cmp.Or(a.name, settings.FreeName(a.board))}, {Key: "board", Value: a.board}}
-	return slices.Concat(head, place, a.settings), notes, nil
+	return slices.Concat(head, place, a.settings), append(notes, found.Notes...), nil
 }
 
 // choose finds the one device that is meant. It returns the zero Device for a
