@@ -2,6 +2,8 @@ package nucleo
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -85,6 +87,10 @@ func TestDriveOnTheKernelsOwnMounts(t *testing.T) {
 	testenv.Must(t, volume.release(t.Context()))
 	if _, err := os.Stat(volume.folder); err == nil || way.mountPoint(disk) != "" {
 		t.Error("the mount or its folder was left")
+	}
+
+	if err := runMountProgram(t.Context(), "mount", "--source", disk); !errors.Is(err, fs.ErrPermission) {
+		t.Errorf("a disk with no line in fstab gave %v", err)
 	}
 
 	folder := filepath.Join(t.TempDir(), "NODE F401RE")

@@ -262,7 +262,7 @@ func TestROMDoesNotClaimAStartThatWasNotConfirmed(t *testing.T) {
 		r := newROMRig(t, "old", "", Options{})
 		r.chip.EnterBootloader()
 		link := r.connect(peripherals.ForFlashing)
-		r.budget.Store(2*9 + 2) // two readings of the vectors, and Go
+		r.budget.Store(2*9 + 2 + 2) // two readings of the vectors, Get ID, and Go
 		romWantError(t, link.Close(t.Context()), peripherals.LinkFailed, "did not confirm")
 	})
 }

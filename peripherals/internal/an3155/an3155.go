@@ -122,14 +122,7 @@ func (b *Bootloader) readBlock(ctx context.Context, address uint32, size int) ([
 			return nil, err
 		}
 		block := make([]byte, size)
-		if err := b.receive(ctx, block, replyPatience); err != nil {
-			return nil, err
-		}
-		if block[0] == ack {
-			// One ACK too many would shift both readings alike, and leave a byte over.
-			return block, b.expectSilence(ctx, 0)
-		}
-		return block, nil
+		return block, b.receive(ctx, block)
 	})
 }
 

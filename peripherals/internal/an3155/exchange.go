@@ -76,14 +76,21 @@ func (b *Bootloader) agreed(ctx context.Context, question func() ([]byte, error)
 	var earlier [][]byte
 	for range attempts {
 		var answer []byte
+		var repeated bool
 		err := b.retry(ctx, func() (err error) {
 			answer, err = question()
+			repeated = slices.ContainsFunc(earlier, func(other []byte) bool { return bytes.Equal(other, answer) })
+			if err == nil && repeated {
+				// A byte too many can shift two answers alike. One is then left over,
+				// and spoils the next.
+				_, err = b.ask(ctx, cmdGetID)
+			}
 			return err
 		})
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(earlier, func(other []byte) bool { return bytes.Equal(other, answer) }) {
+		if repeated {
 			return answer, nil
 		}
 		earlier = append(earlier, answer)
@@ -97,11 +104,11 @@ func (b *Bootloader) ask(ctx context.Context, command byte) ([]byte, error) {
 		return nil, err
 	}
 	var last [1]byte
-	if err := b.receive(ctx, last[:], replyPatience); err != nil {
+	if err := b.receive(ctx, last[:]); err != nil {
 		return nil, err
 	}
 	reply := make([]byte, int(last[0])+2)
-	if err := b.receive(ctx, reply, replyPatience); err != nil {
+	if err := b.receive(ctx, reply); err != nil {
 		return nil, err
 	}
 	reply, closed := bytes.CutSuffix(reply, []byte{ack})
@@ -191,8 +198,8 @@ func (b *Bootloader) expectSilence(ctx context.Context, unsent int) error {
 	return err
 }
 
-func (b *Bootloader) receive(ctx context.Context, data []byte, patience time.Duration) error {
-	return b.wire.Receive(ctx, data, b.wireTime(len(data))+patience)
+func (b *Bootloader) receive(ctx context.Context, data []byte) error {
+	return b.wire.Receive(ctx, data, b.wireTime(len(data))+replyPatience)
 }
 
 // wireTime is how long count bytes take at 8E1, which is 11 bits each.

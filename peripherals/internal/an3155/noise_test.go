@@ -39,7 +39,7 @@ func noise(seed, stream uint64, every int) func([]byte) []byte {
 // As in a flash, a failed link gets a new one, and a unit that reads back wrong
 // is written again. No read may lie, and no other unit may change.
 func TestANoisyWireGivesTheRightBytesOrLinkFailed(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(noisySeeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRig(t, sim.Options{Board: entry(t, []string{"f103rb", "g071rb", "f401re"}[seed%3])})
@@ -119,27 +119,34 @@ func TestAProgramsBytesAreNeverTakenForACommandThatHarms(t *testing.T) {
 	}
 }
 
-func TestAnACKTooManyDoesNotShiftBothReadings(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, sim.Options{Board: entry(t, "f030r8")})
-		bootloader, got := r.connect(), make([]byte, 4)
-		offset := 1000 + bytes.IndexByte(r.want[1003:], ack) // so the block ends in an ACK
-		// One ACK is doubled, and each byte takes its time, so the one left over
-		// is still on its way when the second reading begins.
-		doubled := false
-		r.slow.Store(true)
-		r.tamper(nil, func(reply []byte) []byte {
-			if len(reply) == 4 && !doubled {
-				doubled = true
-				return append([]byte{ack}, reply...)
-			}
-			return reply
+func TestAByteTooManyDoesNotShiftTwoReadingsAlike(t *testing.T) {
+	for name, c := range map[string]struct {
+		extra   func(reply []byte) byte
+		strikes int
+	}{
+		"one ACK, before a block that ends in its value": {func([]byte) byte { return ack }, 1},
+		"the same byte doubled twice":                    {func(reply []byte) byte { return reply[0] }, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, sim.Options{Board: entry(t, "f030r8")})
+				bootloader, got := r.connect(), make([]byte, 6)
+				offset := 1000 + bytes.IndexByte(r.want[1005:], ack)
+				r.slow.Store(true) // what is left over is still on its way at the next request
+				r.tamper(nil, func(reply []byte) []byte {
+					if len(reply) == len(got) && c.strikes > 0 {
+						c.strikes--
+						return append([]byte{c.extra(reply)}, reply...)
+					}
+					return reply
+				})
+				testenv.Must(t, bootloader.Read(t.Context(), flashStart+uint32(offset), got))
+				if !bytes.HasPrefix(r.want[offset:], got) || c.strikes > 0 {
+					t.Errorf("read % x", got)
+				}
+			})
 		})
-		testenv.Must(t, bootloader.Read(t.Context(), flashStart+uint32(offset), got))
-		if !bytes.HasPrefix(r.want[offset:], got) || !doubled {
-			t.Errorf("read % x", got)
-		}
-	})
+	}
 }
 
 // scripted answers each write with its next reply: a length, and that many bytes.
@@ -170,7 +177,7 @@ func (s *scripted) Close() error { close(s.replies); return nil }
 
 func FuzzAnyRepliesEndInTimeWithAKnownError(f *testing.F) {
 	const id, get, read = "\x05\x79\x01\x04\x40\x79", "\x06\x79\x02\x31\x11\x44\x79", "\x01\x79\x01\x79\x05\x79\x40\x00\xff\xff"
-	f.Add([]byte("\x01\x79" + id + get + get + id + id + read + read + read + read))
+	f.Add([]byte("\x01\x79" + id + get + get + id + id + id + id + read + read + id + read + read + id))
 	f.Add([]byte("\x01\x1f\x04\x79\x00\x04\x79\x02\x79\xff"))
 	f.Add([]byte("\x05hello"))
 	f.Fuzz(func(t *testing.T, script []byte) {

@@ -1,0 +1,5 @@
+//go:build sweep
+
+package an3155
+
+const noisySeeds = 6000
