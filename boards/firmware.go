@@ -118,16 +118,3 @@ func (c Chip) unwritten() []Region {
 	}
 	return append(regions, c.Settings...)
 }
-
-// ParseImage reads an Intel HEX file for no board in particular. Its error is
-// an [*Error].
-func ParseImage(file []byte) (Image, error) {
-	if err := checkFileSize(file); err != nil {
-		return Image{}, err
-	}
-	pieces, err := parseIntelHex(plaintext.Clean(file))
-	if err != nil {
-		return Image{}, err
-	}
-	return assemble(pieces, "line", Span{})
-}

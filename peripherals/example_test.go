@@ -34,11 +34,11 @@ func Example() {
 	defer simulated.Close()
 	check(simulated.ServePTY(port))
 
-	uno, err := arduino.New(arduino.Options{Name: "uno", Board: entry, Path: port})
+	uno, err := arduino.New(arduino.Options{Name: "uno", Board: entry, Place: peripherals.Place{Path: port}})
 	check(err)
 	set, gate := peripherals.NewSet(peripherals.Options{}), tools.NewRegistry(tools.Options{})
 	defer set.Close()
-	check(set.Add(uno))
+	check(set.Add(uno, peripherals.Settings{}))
 	check(gate.Add(set.Tools()...))
 
 	args, _ := json.Marshal(map[string]any{"data": sim.Program(entry, "hello", 500).IntelHex()})

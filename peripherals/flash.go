@@ -1,125 +1,132 @@
 package peripherals
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/url"
+	"strings"
+	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/download"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-type flashArgs struct {
+// flashTimeout has room for 2 MB over a UART, and for the way back.
+const flashTimeout = time.Hour
+
+// safeguards are the arguments of every call that writes to a board.
+type safeguards struct {
 	boardArgument
-	Path string `json:"path,omitempty" jsonschema:"a firmware file in the workspace"`
-	Data []byte `json:"data,omitempty" jsonschema:"or the file's bytes"`
+	Expect        string  `json:"expect,omitempty" max:"512" jsonschema:"a regular expression that the new program must print"`
+	ExpectSeconds float64 `json:"expect_seconds,omitempty" default:"10" min:"0.1" max:"300"`
+	Backup        bool    `json:"backup,omitempty" default:"true"`
+	Rollback      bool    `json:"rollback,omitempty" default:"true" jsonschema:"put the old program back on failure"`
+	WaitSeconds   float64 `json:"wait_seconds,omitempty" min:"0" max:"600" jsonschema:"for a board that is not there yet"`
+	DryRun        bool    `json:"dry_run,omitempty" jsonschema:"only check, and show the plan"`
+	Force         bool    `json:"force,omitempty" grant:"true" jsonschema:"pass the checks that say it can"`
 }
 
-type flashResult struct {
-	Board        string   `json:"board"`
-	Image        string   `json:"image"`
-	Bytes        int      `json:"bytes"`
-	UnitsWritten int      `json:"units_written"`
-	Verified     bool     `json:"verified"`
-	Answered     Identity `json:"answered"`
+type flashArgs struct {
+	Path    string         `json:"path,omitempty" jsonschema:"a HEX, ELF, BIN or S-record file in the workspace"`
+	Data    []byte         `json:"data,omitempty" jsonschema:"or the file's bytes"`
+	URL     string         `json:"url,omitempty" max:"4096" jsonschema:"or where to download it"`
+	SHA256  string         `json:"sha256,omitempty" jsonschema:"of the file; url needs it"`
+	Private bool           `json:"allow_private,omitempty" grant:"true" jsonschema:"url may be on the local network"`
+	Address *tools.Address `json:"address,omitempty" jsonschema:"where a BIN file goes"`
+	Label   string         `json:"label,omitempty" max:"100" jsonschema:"for the history"`
+	safeguards
 }
 
 func (s *Set) flashTool() *tools.Tool {
 	return tools.New(tools.Spec[flashArgs]{
 		Name:        "hardware_flash",
-		Description: "Write a program to a board and verify it.",
-		Risk:        []tools.Class{tools.Flash},
-		Timeout:     queuedTimeout,
-		Available:   s.available,
+		Description: "Write a program to a board: back up, verify, and roll back if it fails.",
+		Risk:        []tools.Class{tools.Flash, tools.Net},
+		Needs: func(args flashArgs) (tools.Needs, error) {
+			needs := tools.Needs{All: []tools.Class{tools.Flash}}
+			if args.URL != "" {
+				needs.All = append(needs.All, tools.Net)
+			}
+			return needs, args.checkSource()
+		},
+		Aliases:   []tools.Alias{{Name: "arduino_upload"}, {Name: "nucleo_flash"}},
+		Timeout:   flashTimeout,
+		Available: s.available,
 	}, s.flash)
 }
 
-func (s *Set) flash(ctx context.Context, args flashArgs) (flashResult, error) {
-	_, target, err := s.findProgrammable(args.Board)
-	if err != nil {
-		return flashResult{}, err
-	}
-	board := target.Board()
-	image, err := s.loadImage(args, board)
-	if err != nil {
-		return flashResult{}, err
-	}
-	var units []boards.Segment
-	for _, unit := range board.Units() {
-		if image.Touches(unit) {
-			data := bytes.Repeat([]byte{boards.Erased}, int(unit.Size))
-			image.Overlay(unit.Start, data)
-			units = append(units, boards.Segment{Address: unit.Start, Data: data})
+func (args flashArgs) checkSource() error {
+	sources := 0
+	for _, given := range []bool{args.Path != "", args.Data != nil, args.URL != ""} {
+		if given {
+			sources++
 		}
 	}
-	result := flashResult{Board: target.Name(), Image: image.Hash(), Bytes: image.Size(), UnitsWritten: len(units), Verified: true}
-	err = s.withLink(ctx, args.Board, func(link Link) error {
-		result.Answered = s.identify(link)
-		if err := checkChip(target, result.Answered); err != nil {
-			return err
-		}
-		// Half a program is worse than either, so a caller who leaves does not stop this.
-		return writeAndVerify(context.WithoutCancel(ctx), link, units)
-	})
-	return result, err
-}
-
-func (s *Set) loadImage(args flashArgs, board boards.Board) (image boards.Image, err error) {
-	file := args.Data
-	if (args.Path == "") == (file == nil) {
-		return image, tools.Errorf(tools.InvalidArgs, "hardware_flash takes exactly one of path and data").
-			WithHint("give path for a file in the workspace, or data for its bytes in base64")
+	if sources != 1 {
+		return tools.Errorf(tools.InvalidArgs, "hardware_flash takes exactly one of path, data and url").
+			WithHint("give path for a file in the workspace, data for its bytes in base64, or url with sha256")
 	}
-	if args.Path != "" {
-		if file, err = s.workspace.ReadFile(args.Path, boards.MaxImageFile); err != nil {
-			return image, err
-		}
-	}
-	if image, err = boards.ParseImage(file); err == nil {
-		err = image.Fits(board)
-	}
-	if fault, ok := errors.AsType[*boards.Error](err); ok {
-		return image, tools.Errorf(BadImage, "%s", fault.Cause).WithHint("%s", fault.Fix)
-	}
-	return image, err
-}
-
-func checkChip(target Peripheral, answered Identity) error {
-	board := target.Board()
-	if board.Chip.Accepts(answered.Signature) {
-		return nil
-	}
-	return tools.Errorf(WrongChip, "%s should have an %s (%s), but it claims to be %s (%s); nothing was written",
-		target.Name(), board.Chip.Name, board.Chip.Signature, cmp.Or(answered.Chip, "an unknown chip"), answered.Signature).
-		WithHint("check which board is on this port, and that board = %q in config.toml is right", board.ID)
-}
-
-func writeAndVerify(ctx context.Context, link Link, units []boards.Segment) error {
-	total := boards.Image{Segments: units}.Size()
-	done := 0
-	for _, unit := range units {
-		if err := link.Write(ctx, unit.Address, unit.Data); err != nil {
-			return fmt.Errorf("the board holds part of the new program: writing %v: %w", unit.Span(), err)
-		}
-		done += len(unit.Data)
-		tools.Report(ctx, tools.Progress{Stage: "write", Done: done, Total: total})
-	}
-	done = 0
-	for _, unit := range units {
-		held := make([]byte, len(unit.Data))
-		if err := link.Read(ctx, boards.Flash, unit.Address, held); err != nil {
-			return fmt.Errorf("the new program is written but not verified: reading %v: %w", unit.Span(), err)
-		}
-		for i := range held {
-			if held[i] != unit.Data[i] {
-				return tools.Errorf(VerifyFailed, "the board holds 0x%02x at 0x%x, where 0x%02x was written", held[i], unit.Address+uint32(i), unit.Data[i]).
-					WithHint("flash again; if the same address fails, the chip is worn or locked, and otherwise check the cable and power")
-			}
-		}
-		done += len(held)
-		tools.Report(ctx, tools.Progress{Stage: "verify", Done: done, Total: total})
+	if args.URL != "" && args.SHA256 == "" {
+		return tools.Errorf(tools.InvalidArgs, "url needs sha256").WithHint("`sha256sum FILE` gives it")
 	}
 	return nil
+}
+
+func (s *Set) flash(ctx context.Context, args flashArgs) (*flashReport, error) {
+	job, err := s.newJob(ctx, args.safeguards)
+	if err != nil {
+		return nil, err
+	}
+	file, source, err := s.fetch(ctx, args)
+	if err != nil {
+		return nil, err
+	}
+	firmware, err := job.board.Load(file, (*uint32)(args.Address))
+	if err != nil {
+		return nil, badImage(err, "")
+	}
+	if doubt := job.board.Doubt(firmware.Image); doubt != nil {
+		if !args.Force {
+			return nil, badImage(doubt, "; if the image is right, set force")
+		}
+		job.warn("forced: " + doubt.Error())
+	}
+	job.report.Format, job.report.LeftOut = firmware.Format, firmware.LeftOut
+	job.record.Source, job.record.Image, job.record.Bytes = cmp.Or(args.Label, source), firmware.Hash(), firmware.Size()
+	return job.run(ctx, func(history.Records) (boards.Image, error) { return firmware.Image, nil })
+}
+
+// fetch returns the file, and where it came from in words that hold no secret.
+func (s *Set) fetch(ctx context.Context, args flashArgs) (file []byte, source string, err error) {
+	if args.URL != "" {
+		file, err = download.Fetch(ctx, download.Request{
+			URL: args.URL, SHA256: args.SHA256, AllowPrivate: args.Private, Limit: boards.MaxImageFile, Folder: s.options.Downloads,
+		})
+		if address, bad := url.Parse(args.URL); bad == nil {
+			source = address.Host + address.Path
+		}
+		return file, source, err
+	}
+	if file = args.Data; args.Path != "" {
+		if file, err = s.workspace.ReadFile(args.Path, boards.MaxImageFile); err != nil {
+			return nil, "", err
+		}
+	}
+	if sum := fmt.Sprintf("%x", sha256.Sum256(file)); args.SHA256 != "" && !strings.EqualFold(sum, strings.TrimSpace(args.SHA256)) {
+		return nil, "", tools.Errorf(download.WrongHash, "the file's sha256 is %s, and not the one given", sum).
+			WithHint("copy the file again, or correct sha256")
+	}
+	return file, args.Path, nil
+}
+
+func badImage(err error, moreHint string) error {
+	if fault, ok := errors.AsType[*boards.Error](err); ok {
+		return tools.Errorf(BadImage, "%s", fault.Cause).WithHint("%s%s", fault.Fix, moreHint)
+	}
+	return err
 }

@@ -1,16 +1,20 @@
 package peripherals
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/workspace"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -21,6 +25,17 @@ type Options struct {
 	Catalogue *boards.Catalogue
 	// Workspace is the folder from which hardware_flash reads a path.
 	Workspace string
+	// Downloads is a folder, outside the workspace, for unfinished downloads.
+	Downloads string
+	// Journal makes backups and history outlive the process. Without one they are
+	// kept in memory.
+	Journal Journal
+	// HistoryBytes bounds the kept images, as compressed. The default is 32 MiB.
+	HistoryBytes int
+	// OnEvent hears of each flash, recovery, unplugging and plugging in. details
+	// becomes a JSON object.
+	OnEvent func(name string, details any)
+	Logger  *slog.Logger
 }
 
 // Set is the host's peripherals. Calls to one of them queue in order, and calls
@@ -28,14 +43,11 @@ type Options struct {
 type Set struct {
 	options   Options
 	workspace *workspace.Workspace
+	history   *history.History
+	watched   atomic.Bool
 
 	mu      sync.Mutex
 	members []*member
-}
-
-type member struct {
-	Peripheral
-	turn chan struct{} // full while a call has the board
 }
 
 // NewSet returns a set with no peripherals, whose tools are therefore off.
@@ -43,12 +55,32 @@ func NewSet(options Options) *Set {
 	if options.Catalogue == nil {
 		options.Catalogue = boards.Builtin()
 	}
-	return &Set{options: options, workspace: workspace.New(options.Workspace)}
+	if options.Journal == nil {
+		options.Journal = &memoryJournal{values: map[string][]byte{}}
+	}
+	if options.OnEvent == nil {
+		options.OnEvent = func(string, any) {}
+	}
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	return &Set{
+		options: options, workspace: workspace.New(options.Workspace),
+		history: history.New(options.Journal, cmp.Or(options.HistoryBytes, 32<<20)),
+	}
+}
+
+// Settings are what a [Set] knows of a peripheral, whatever its kind.
+type Settings struct {
+	// Identify is a regular expression that the board must print before it is flashed.
+	Identify string
 }
 
 // Add makes a peripheral available to the tools. The set will close it.
-func (s *Set) Add(peripheral Peripheral) error {
+func (s *Set) Add(peripheral Peripheral, settings Settings) error {
 	if err := names.CheckDevice(peripheral.Name()); err != nil {
+		return err
+	}
+	identify, err := compilePattern("identify", settings.Identify)
+	if err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -56,7 +88,9 @@ func (s *Set) Add(peripheral Peripheral) error {
 	if slices.ContainsFunc(s.members, func(m *member) bool { return strings.EqualFold(m.Name(), peripheral.Name()) }) {
 		return fmt.Errorf("two boards are named %q", peripheral.Name())
 	}
-	s.members = append(s.members, &member{Peripheral: peripheral, turn: make(chan struct{}, 1)})
+	s.members = append(s.members, &member{
+		Peripheral: peripheral, identify: identify, turn: make(chan struct{}, 1), used: make(chan struct{}, 1),
+	})
 	return nil
 }
 
@@ -80,9 +114,12 @@ func (s *Set) Close() error {
 	return errors.Join(errs...)
 }
 
-// Tools returns the hardware_* tools.
+// Tools returns the tools that use the peripherals.
 func (s *Set) Tools() []*tools.Tool {
-	return []*tools.Tool{s.boardInfoTool(), s.memoryMapTool(), s.memoryReadTool(), s.flashTool(), s.listTool()}
+	return []*tools.Tool{
+		s.boardInfoTool(), s.memoryMapTool(), s.memoryReadTool(), s.serialReadTool(),
+		s.flashTool(), s.historyTool(), s.rollbackTool(), s.listTool(),
+	}
 }
 
 func (s *Set) snapshot() []*member {
@@ -96,7 +133,7 @@ func (s *Set) available() error {
 		return nil
 	}
 	return tools.Errorf(tools.Unavailable, "no board is configured").
-		WithHint("add a [[peripherals.boards]] entry to config.toml, with its board and path")
+		WithHint("plug one in and run `edgeclaw peripheral add`, or add a [[peripherals.boards]] entry to config.toml")
 }
 
 // boardArgument is part of every hardware tool's arguments.
@@ -141,25 +178,8 @@ func (s *Set) findProgrammable(name string) (*member, Programmable, error) {
 	return m, target, nil
 }
 
-// take waits for the board's turn.
-func (m *member) take(ctx context.Context) (release func(), err error) {
-	release = func() { <-m.turn }
-	select {
-	case m.turn <- struct{}{}:
-		return release, nil
-	default:
-	}
-	tools.Report(ctx, tools.Progress{Stage: "wait", Note: "another call is using " + m.Name()})
-	select {
-	case m.turn <- struct{}{}:
-		return release, nil
-	case <-ctx.Done():
-		return nil, fmt.Errorf("waiting for %s: %w", m.Name(), ctx.Err())
-	}
-}
-
 // withLink runs use on an open link, and lets the board run again whatever happens.
-func (s *Set) withLink(ctx context.Context, name string, use func(Link) error) (err error) {
+func (s *Set) withLink(ctx context.Context, name string, use func(Link) error) error {
 	m, target, err := s.findProgrammable(name)
 	if err != nil {
 		return err
@@ -169,17 +189,16 @@ func (s *Set) withLink(ctx context.Context, name string, use func(Link) error) (
 		return err
 	}
 	defer release()
-	tools.Report(ctx, tools.Progress{Stage: "connect"})
-	link, err := target.Connect(ctx)
-	if err != nil {
+	// A board that cannot be recovered can still be worth a look.
+	_ = s.recover(ctx, m)
+	j := s.jobFor(m, target)
+	defer j.leave(ctx)
+	// Whatever chip answers is worth a look, too.
+	j.session.purpose, j.session.anyChip = ForReading, true
+	if err := j.session.open(ctx); err != nil {
 		return err
 	}
-	defer func() {
-		if closeErr := link.Close(context.WithoutCancel(ctx)); err == nil {
-			err = closeErr
-		}
-	}()
-	return use(link)
+	return cmp.Or(use(j.session.link), j.session.close(ctx))
 }
 
 // identify adds the chip's name to what the link heard.

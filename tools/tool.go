@@ -116,7 +116,9 @@ type Info struct {
 	Description string          `json:"description"`
 	Risk        []Class         `json:"risk"`
 	Parameters  json.RawMessage `json:"parameters"` // a JSON schema
-	Enabled     bool            `json:"enabled"`
+	// Grants are the arguments that policy must allow as "tool:argument".
+	Grants  []string `json:"grants,omitempty"`
+	Enabled bool     `json:"enabled"`
 	// Reason says why the tool is switched off.
 	Reason *Error `json:"reason,omitempty"`
 }
@@ -125,6 +127,7 @@ func (t *Tool) info() Info {
 	info := Info{
 		Name: t.name, Aliases: []string{}, Description: t.description,
 		Risk: slices.Clone(t.risk), Parameters: t.parameters().text, Reason: t.switchedOff(),
+		Grants: slices.Clone(t.parameters().guarded),
 	}
 	info.Enabled = info.Reason == nil
 	for _, alias := range t.aliases {

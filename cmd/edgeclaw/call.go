@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -23,7 +24,7 @@ func (c *cli) callCommand() *cobra.Command {
   edgeclaw call file_write '{"path": "note.txt", "content": "hello"}'
   edgeclaw call file_write - < arguments.json`,
 		RunE: func(command *cobra.Command, words []string) error {
-			args, err := parseArguments(words[1:])
+			args, err := parseArguments(command.Context(), words[1:])
 			if err != nil {
 				return err
 			}
@@ -34,9 +35,9 @@ func (c *cli) callCommand() *cobra.Command {
 
 // parseArguments leaves every key=value as text. The gate converts each to the
 // type that its tool declares, so content=007 stays what was typed.
-func parseArguments(words []string) (json.RawMessage, error) {
+func parseArguments(ctx context.Context, words []string) (json.RawMessage, error) {
 	if len(words) == 1 && words[0] == "-" {
-		text, err := io.ReadAll(io.LimitReader(os.Stdin, socket.MaxRequest))
+		text, err := untilDone(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, socket.MaxRequest)) })
 		if err != nil {
 			return nil, err
 		}

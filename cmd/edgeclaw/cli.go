@@ -42,7 +42,7 @@ func (c *cli) connect() (*app.Client, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.client = &app.Client{Home: home, ConfigPath: c.configPath, Options: app.Options{Logger: c.logger(slog.LevelWarn)}}
+		c.client = &app.Client{Home: home, ConfigPath: c.configPath, Note: c.terminal.note, Options: app.Options{Logger: c.logger(slog.LevelWarn)}}
 		if c.terminal.canAsk {
 			c.client.Approve = c.terminal.approve
 		}
@@ -99,4 +99,21 @@ func flagArguments(command *cobra.Command) arguments {
 		}
 	})
 	return args
+}
+
+// untilDone stops waiting for a read that cannot be cancelled.
+func untilDone(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }

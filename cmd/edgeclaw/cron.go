@@ -42,7 +42,7 @@ func (c *cli) cronAddCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, words []string) (err error) {
 			args := flagArguments(command)
 			args["name"], args["schedule"] = words[0], words[1]
-			if args["args"], err = parseArguments(words[2:]); err != nil {
+			if args["args"], err = parseArguments(command.Context(), words[2:]); err != nil {
 				return err
 			}
 			if address, given := args["deliver"].(string); given {

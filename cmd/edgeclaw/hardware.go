@@ -14,7 +14,7 @@ import (
 )
 
 func (c *cli) hardwareCommand() *cobra.Command {
-	return group("hardware", "Look at a board", c.infoCommand(), c.mapCommand(), c.readCommand())
+	return group("hardware", "Look at a board", c.discoverCommand(), c.infoCommand(), c.mapCommand(), c.readCommand())
 }
 
 type boardInfo struct {
@@ -66,6 +66,9 @@ func presence(present bool) string {
 }
 
 func describeIdentity(identity peripherals.Identity) string {
+	if identity == (peripherals.Identity{}) {
+		return "a chip that was not identified"
+	}
 	text := cmp.Or(identity.Chip, "an unknown chip")
 	if identity.Signature != "" {
 		text += " (" + identity.Signature + ")"

@@ -50,6 +50,18 @@ func (c *cli) rootCommand() *cobra.Command {
 		c.hardwareCommand(), c.peripheralCommand(), c.cronCommand(), c.versionCommand())
 	root.Long = root.Short + ".\n\nTry `edgeclaw demo` first. Config and state are in $EDGECLAW_HOME, by default ~/.edgeclaw.\n" +
 		"Exit status: 0 done, 1 the operation failed, 2 bad usage or config."
+	root.Flags().Bool("version", false, "the same as the version command")
+	showHelp := root.RunE
+	root.RunE = func(command *cobra.Command, args []string) error {
+		if command.Flags().Changed("version") {
+			return c.printVersion(command, args)
+		}
+		return showHelp(command, args)
+	}
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Args, completion.RunE = root.Args, showHelp
+	}
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentPreRun = func(*cobra.Command, []string) { c.started = true }
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON, for scripts")
@@ -129,14 +141,13 @@ func (c *cli) contextUntilSignal() context.Context {
 }
 
 func (c *cli) versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: takes(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			if c.json {
-				return printJSON(map[string]string{"version": app.Version()})
-			}
-			_, err := fmt.Println("edgeclaw", app.Version())
-			return err
-		},
+	return &cobra.Command{Use: "version", Short: "Print the version", Args: takes(0, 0), RunE: c.printVersion}
+}
+
+func (c *cli) printVersion(*cobra.Command, []string) error {
+	if c.json {
+		return printJSON(map[string]string{"version": app.Version()})
 	}
+	_, err := fmt.Println("edgeclaw", app.Version())
+	return err
 }

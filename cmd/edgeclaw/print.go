@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -30,7 +31,7 @@ func (c *cli) printFailure(failure *tools.Error) {
 		_ = printJSON(tools.Reply{Error: failure}) // the exit status still tells
 		return
 	}
-	fmt.Fprintln(os.Stderr, "edgeclaw: error:", printable(failure.Message))
+	fmt.Fprintln(os.Stderr, "edgeclaw: error:", printable(strings.ReplaceAll(failure.Message, context.Canceled.Error(), "interrupted")))
 	if failure.Hint != "" {
 		fmt.Fprintln(os.Stderr, "edgeclaw: hint:", printable(failure.Hint))
 	}

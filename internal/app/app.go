@@ -11,11 +11,13 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/internal/service/audit"
 	"github.com/edgeclaw/edgeclaw/internal/service/cron"
+	"github.com/edgeclaw/edgeclaw/internal/service/events"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -30,6 +32,10 @@ type Options struct {
 	Console io.Writer
 }
 
+func (o Options) withDefaults() Options {
+	return Options{Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), Console: cmp.Or(o.Console, io.Discard)}
+}
+
 // App is an edgeclaw that holds the state. While it is open, other commands
 // make their calls through its socket.
 type App struct {
@@ -38,6 +44,7 @@ type App struct {
 
 	store     *store.Store
 	registry  *tools.Registry
+	events    *events.Log
 	boards    *peripherals.Set
 	scheduler *cron.Scheduler
 	network   network
@@ -46,9 +53,7 @@ type App struct {
 
 // open fails with the code [tools.Busy] while another process holds the state.
 func open(settings *config.Config, options Options) (_ *App, err error) {
-	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	options.Console = cmp.Or(options.Console, io.Discard)
-	a := &App{config: settings, options: options}
+	a := &App{config: settings, options: options.withDefaults()}
 	if err := settings.Home.Make(); err != nil {
 		return nil, err
 	}
@@ -64,7 +69,9 @@ func open(settings *config.Config, options Options) (_ *App, err error) {
 func (a *App) build() (err error) {
 	log, workspace := audit.New(a.store, a.options.Logger), a.config.Home.Workspace()
 	a.registry = tools.NewRegistry(tools.Options{Policy: a.policy(), Auditor: log, Logger: a.options.Logger})
-	if err := a.addBoards(); err != nil {
+	a.events = events.New(a.store, a.options.Logger)
+	hardware, err := a.addBoards(a.boardOptions())
+	if err != nil {
 		return err
 	}
 	prompt, err := a.promptTool()
@@ -77,17 +84,18 @@ func (a *App) build() (err error) {
 	}
 	a.scheduler = cron.New(cron.Options{Store: a.store, Registry: a.registry, Jobs: jobs, Channels: a.channels(), Logger: a.options.Logger})
 	err = a.registry.Add(slices.Concat(
-		a.boards.Tools(),
+		hardware,
 		files.New(files.Options{Workspace: workspace}),
 		shell.New(shell.Options{Workspace: workspace, Hide: a.secrets(), Sandbox: a.config.Sandbox.Backend}),
 		a.scheduler.Tools(),
 		log.Tools(),
+		a.events.Tools(),
 		[]*tools.Tool{prompt},
 	)...)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(a.checkPolicyNames(), a.checkJobCalls(jobs))
+	return cmp.Or(a.checkPolicyNames(), a.checkJobCalls(jobs), a.checkNetwork())
 }
 
 // secrets are the paths that no child process may read.
@@ -98,7 +106,7 @@ func (a *App) secrets() []string {
 }
 
 func (a *App) listen(ctx context.Context, daemon bool) (err error) {
-	server := socket.Server{Daemon: daemon, PID: os.Getpid(), Config: a.config.Path}
+	server := socket.Server{Daemon: daemon, PID: os.Getpid(), Config: a.config.Path, Started: time.Now()}
 	a.socket, err = socket.Listen(ctx, string(a.config.Home), server, a.registry)
 	return err
 }

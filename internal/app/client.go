@@ -1,8 +1,8 @@
 package app
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"time"
@@ -16,6 +16,9 @@ import (
 // answer, as one does while it starts or winds up a flash.
 const handoverPatience = 2 * time.Minute
 
+// notePatience is how long a command waits in silence.
+const notePatience = time.Second
+
 // Client makes the CLI's calls: through the edgeclaw that holds the state or,
 // when none does, by becoming that one until Close.
 type Client struct {
@@ -25,6 +28,9 @@ type Client struct {
 	Options    Options
 	// Approve asks the person at the terminal. It is nil when there is none.
 	Approve tools.Approver
+
+	// Note tells the person why a command waits, or may surprise them.
+	Note func(text string)
 
 	local      *App
 	stopGuests context.CancelFunc
@@ -62,24 +68,29 @@ func (c *Client) Close() error {
 		return nil
 	}
 	defer c.stopGuests()
+	defer time.AfterFunc(notePatience, func() {
+		c.Note("another edgeclaw command is working through this one, perhaps on a flash; waiting for it")
+	}).Stop()
 	return c.local.Close()
 }
 
 // reach returns a connection, or nil once c.local is open.
 func (c *Client) reach(ctx context.Context) (*socket.Conn, error) {
-	for attempt, began := 0, time.Now(); c.local == nil; attempt++ {
+	waiting := time.AfterFunc(3*notePatience, func() { c.Note("waiting for the edgeclaw that holds " + c.Home.Database()) })
+	defer waiting.Stop()
+	for began := time.Now(); c.local == nil; {
 		if remote, err := socket.Dial(string(c.Home)); err == nil {
-			if err := c.checkSameConfig(remote.Server); err != nil {
-				return nil, errors.Join(err, remote.Close())
+			usable, err := c.mayUse(remote.Server)
+			if usable {
+				return remote, nil
 			}
-			return remote, nil
+			if remote.Close(); err != nil {
+				return nil, err
+			}
 		}
 		err := c.openLocal() // which waits a moment for the lock
 		if err != nil && (tools.AsError(err).Code != tools.Busy || ctx.Err() != nil || time.Since(began) > handoverPatience) {
 			return nil, err
-		}
-		if err != nil && attempt == 5 && c.Options.Logger != nil {
-			c.Options.Logger.Warn("waiting for another edgeclaw to let go of " + c.Home.Database())
 		}
 	}
 	return nil, nil
@@ -100,17 +111,22 @@ func (c *Client) openLocal() error {
 	return nil
 }
 
-// checkSameConfig keeps a call from reaching the boards of a config that the
-// user did not mean.
-func (c *Client) checkSameConfig(server socket.Server) error {
-	if c.ConfigPath == "" {
-		return nil
+// mayUse keeps a call from reaching the boards of a config that the user did not
+// mean. With no --config, the daemon's is meant.
+func (c *Client) mayUse(server socket.Server) (bool, error) {
+	meant, _ := filepath.Abs(cmp.Or(c.ConfigPath, c.Home.Config()))
+	ours, _ := os.Stat(meant)
+	theirs, missing := os.Stat(server.Config)
+	same := meant == server.Config || os.SameFile(ours, theirs)
+	edited := missing == nil && theirs.ModTime().After(server.Started)
+	switch {
+	case !server.Daemon:
+		return same, nil // a command with another config ends soon
+	case !same && c.ConfigPath != "":
+		return false, tools.Errorf(config.BadConfig, "the daemon (pid %d) uses %s, not %s", server.PID, server.Config, c.ConfigPath).
+			WithHint("leave out --config, stop the daemon, or use another EDGECLAW_HOME")
+	case edited:
+		c.Note(server.Config + " has changed since the daemon read it; restart the daemon to apply that")
 	}
-	ours, _ := os.Stat(c.ConfigPath)
-	theirs, _ := os.Stat(server.Config)
-	if absolute, _ := filepath.Abs(c.ConfigPath); absolute == server.Config || os.SameFile(ours, theirs) {
-		return nil
-	}
-	return tools.Errorf(config.BadConfig, "the running edgeclaw (pid %d) uses %s, not %s", server.PID, server.Config, c.ConfigPath).
-		WithHint("leave out --config, stop that one, or use another EDGECLAW_HOME")
+	return true, nil
 }

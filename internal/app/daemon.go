@@ -27,15 +27,17 @@ func OpenDaemon(ctx context.Context, settings *config.Config, options Options) (
 		if tools.AsError(err).Code != tools.Busy || ctx.Err() != nil {
 			return nil, err
 		}
+		pid := 0
 		if holder, unreachable := socket.Dial(string(settings.Home)); unreachable == nil {
 			holder.Close()
+			pid = holder.Server.PID
 			if holder.Server.Daemon {
 				return nil, tools.Errorf(tools.Busy, "the daemon is already running for %s, as pid %d", settings.Home, holder.Server.PID).
 					WithHint("stop that one first, or give this one another EDGECLAW_HOME")
 			}
 		}
-		if !waited && options.Logger != nil {
-			options.Logger.Info("waiting for another edgeclaw command to let go of the state")
+		if !waited {
+			options.withDefaults().Logger.Info("waiting for another edgeclaw command, such as a chat, to end", "pid", pid)
 		}
 	}
 }
@@ -54,7 +56,9 @@ func (d *Daemon) Run(ctx context.Context) error {
 		d.options.Logger.Info("MQTT is off: set broker or listen under [mqtt] in " + d.config.Path)
 	} else {
 		workers.Go(func() { d.network.channel.Run(ctx) })
+		workers.Go(func() { d.events.Publish(ctx, d.network.channel.Event) })
 	}
+	workers.Go(func() { d.boards.Watch(ctx) })
 	return d.scheduler.Run(ctx)
 }
 

@@ -19,7 +19,7 @@ const module = "github.com/edgeclaw/edgeclaw/"
 
 func listPackages(t *testing.T, format string) (rows [][]string) {
 	for line := range strings.Lines(testenv.Run(t, "../..", "go", "list", "-f", format, "./...")) {
-		if strings.HasPrefix(line, module) && !strings.HasPrefix(line, module+"internal/testenv") {
+		if strings.HasPrefix(line, module) && !regexp.MustCompile(`^\S*(testenv|flashtest)`).MatchString(line) {
 			rows = append(rows, strings.Fields(strings.ReplaceAll(line, module, "./")))
 		}
 	}
@@ -29,14 +29,14 @@ func listPackages(t *testing.T, format string) (rows [][]string) {
 func TestImportsPointOneWay(t *testing.T) {
 	const (
 		leaves = `internal/(names|plaintext|tomlfile)`
-		guards = `internal/(workspace|sandbox|netguard)`
+		guards = `internal/(workspace|sandbox|netguard|download)`
 	)
 	// The first rule whose package matches says what of ours it may import.
 	rules := []struct{ packages, mayImport string }{
 		{`cmd/edgeclaw|internal/demo`, `.*`},
 		{`internal/app`, `(agent|boards|internal|peripherals|tools).*`},
 		{leaves + `|tools|boards`, leaves},
-		{guards + `|internal/(config|store)`, leaves + `|tools|internal/workspace`},
+		{guards + `|internal/(config|store)`, leaves + `|tools|internal/(workspace|netguard)`},
 		{`tools/\w+`, leaves + `|tools|` + guards},
 		{`agent(/\w+)?`, leaves + `|tools|agent`},
 		{`peripherals/sim`, `boards`},

@@ -21,6 +21,26 @@ func (n network) close() {
 	}
 }
 
+// checkNetwork finds what every command can: secrets and TLS files may be the
+// daemon's alone.
+func (a *App) checkNetwork() error {
+	settings := a.config.MQTT
+	var err error
+	if settings.Listen != "" {
+		err = broker.CheckListen(settings.Listen, len(settings.Users) > 0)
+	}
+	if err == nil && settings.On() {
+		_, err = mqtt.New(mqtt.Options{
+			Device: a.config.Device, Broker: cmp.Or(settings.Broker, "localhost"), Call: a.registry.Call,
+			KeepAlive: settings.KeepAlive, MaxMessage: settings.MaxMessage,
+		})
+	}
+	if err != nil {
+		return a.config.Blame("mqtt", err)
+	}
+	return nil
+}
+
 func (a *App) prepareNetwork() error {
 	settings := a.config.MQTT
 	if !settings.On() {

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -34,8 +35,14 @@ func (a *App) checkPolicyNames() error {
 		classes = append(classes, string(class))
 	}
 	for key, entry := range a.config.PolicyEntries() {
-		name, _, _ := strings.Cut(*entry, ":")
-		if slices.Contains(classes, *entry) || strings.ContainsAny(name, "*?[") {
+		name := *entry
+		if slices.Contains(classes, name) || name == "*" {
+			continue
+		}
+		if strings.ContainsAny(name, ":*?[") {
+			if err := a.checkPolicyPattern(key, name); err != nil {
+				return err
+			}
 			continue
 		}
 		tool, err := a.registry.Describe(name)
@@ -52,4 +59,24 @@ func (a *App) checkPolicyNames() error {
 		return a.config.Faultf(key, fix, "%s is neither a class nor a tool", names.Quote(name))
 	}
 	return nil
+}
+
+// checkPolicyPattern checks a glob of tools, or an entry for "tool:argument".
+func (a *App) checkPolicyPattern(key, pattern string) error {
+	var candidates []string
+	what := "tool"
+	for _, tool := range a.registry.List() {
+		if !strings.Contains(pattern, ":") {
+			candidates = append(candidates, tool.Name)
+			continue
+		}
+		what = "argument that needs a grant"
+		for _, argument := range tool.Grants {
+			candidates = append(candidates, tool.Name+":"+argument)
+		}
+	}
+	if slices.ContainsFunc(candidates, func(name string) bool { matched, _ := path.Match(pattern, name); return matched }) {
+		return nil
+	}
+	return a.config.Faultf(key, names.Suggest(pattern, candidates), "%s matches no %s", names.Quote(pattern), what)
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,7 +34,10 @@ func (c *Config) normalise() {
 		board := &c.Peripherals.Boards[i]
 		lower(&board.Board)
 		lower(&board.Transport)
-		c.resolve(&board.Path)
+		lower(&board.Way)
+		lower(&board.Boot0)
+		lower(&board.Reset)
+		c.resolve(&board.Path, &board.Drive)
 		board.Name, board.Transport = cmp.Or(board.Name, c.defaultName(board.Board)), cmp.Or(board.Transport, "serial")
 		board.Baud = cmp.Or(board.Baud, 115200)
 	}
@@ -122,7 +126,7 @@ func (c *Config) checkModel() error {
 		return c.Faultf("model", `add it, as in base_url = "http://127.0.0.1:11434/v1"`, "[model] has a name but no base_url")
 	case m.Name == "" && m.BaseURL != "":
 		return c.Faultf("model", `add it, as in name = "qwen3:4b"`, "[model] has a base_url but no name")
-	case m.MaxRounds > 100:
+	case m.MaxRounds > 100, m.MaxRounds == 0 && c.file.Has("model.max_rounds"):
 		return c.Faultf("model.max_rounds", "use 1 to 100", "max_rounds cannot be %d", m.MaxRounds)
 	}
 	return cmp.Or(c.oneOf("model.provider", c.Model.Provider, "openai"), c.checkVariable("model.api_key_env", c.Model.APIKeyEnv))
@@ -182,6 +186,9 @@ func (c *Config) checkBoards() error {
 		if err := names.CheckDevice(board.Name); err != nil {
 			return c.Faultf(key+".name", `set a name such as "pump"`, "%v", err)
 		}
+		if board.USBPort != "" && !regexp.MustCompile(`^\d+-\d+(\.\d+)*$`).MatchString(board.USBPort) {
+			return c.Faultf(key+".usb_port", "write it as `edgeclaw hardware discover` does, such as \"1-1.2\"", "usb_port cannot be %s", names.Quote(board.USBPort))
+		}
 		for name, baud := range map[string]int{"baud": board.Baud, "bootloader_baud": cmp.Or(board.BootloaderBaud, minBaud)} {
 			if baud < minBaud || baud > maxBaud {
 				return c.Faultf(key+"."+name, fmt.Sprintf("use %d to %d", minBaud, maxBaud), "%s cannot be %d", name, baud)
@@ -191,12 +198,29 @@ func (c *Config) checkBoards() error {
 			if strings.EqualFold(earlier.Name, board.Name) {
 				return c.Faultf(key+".name", "give each its own name", "two boards are named %q", board.Name)
 			}
-			if board.Path != "" && earlier.Path == board.Path {
-				return c.Faultf(key+".path", "give each its own port", "%s and %s have the same path", earlier.Name, board.Name)
+			if shared := sharedPlace(earlier, board); shared != "" {
+				return c.Faultf(key+"."+shared, "give each its own port", "%s and %s have the same %s", earlier.Name, board.Name, shared)
 			}
 		}
 	}
 	return nil
+}
+
+// sharedPlace returns the key by which two entries mean one board, or "".
+func sharedPlace(a, b Board) string {
+	switch {
+	case a.Path != "" && a.Path == b.Path:
+		return "path"
+	case a.USBPort != "" && a.USBPort == b.USBPort:
+		return "usb_port"
+	case a.Serial != "" && strings.EqualFold(a.Serial, b.Serial) && (a.USBPort == "" || b.USBPort == ""):
+		return "serial"
+	case a.GDB != "" && a.GDB == b.GDB:
+		return "gdb"
+	case a.Drive != "" && a.Drive == b.Drive:
+		return "drive"
+	}
+	return ""
 }
 
 // BoardKey is the key of the board at this index.

@@ -90,6 +90,7 @@ type Peripherals struct {
 	Enabled bool `toml:"enabled"`
 	// DatasheetDir is ZeroClaw's, and has no effect.
 	DatasheetDir string  `toml:"datasheet_dir"`
+	HistoryBytes int     `toml:"history_bytes"`
 	Boards       []Board `toml:"boards"`
 }
 
@@ -99,8 +100,16 @@ type Board struct {
 	Board          string `toml:"board"`
 	Transport      string `toml:"transport"`
 	Path           string `toml:"path"`
+	Serial         string `toml:"serial"`
+	USBPort        string `toml:"usb_port"`
 	Baud           int    `toml:"baud"`
 	BootloaderBaud int    `toml:"bootloader_baud"`
+	Identify       string `toml:"identify"`
+	Way            string `toml:"way"`
+	GDB            string `toml:"gdb"`
+	Drive          string `toml:"drive"`
+	Boot0          string `toml:"boot0"`
+	Reset          string `toml:"reset"`
 }
 
 // Job is one [[cron]] table.
@@ -127,14 +136,15 @@ func Load(home Home, path string) (*Config, error) {
 	if optional {
 		path = home.Config()
 	}
-	text, err := readLimited(path)
+	text, err := ReadFile(path)
 	if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
 		return nil, tools.Errorf(BadConfig, "cannot read the config: %v", err).WithHint("check its path, and that this user may read it")
 	}
 	return Parse(home, path, text)
 }
 
-func readLimited(path string) ([]byte, error) {
+// ReadFile reads enough of a TOML file to tell whether it is too large.
+func ReadFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -41,3 +41,9 @@ func (h Home) Database() string { return filepath.Join(string(h), "edgeclaw.db")
 
 // Workspace is the one folder that callers may read and write.
 func (h Home) Workspace() string { return filepath.Join(string(h), "workspace") }
+
+// Boards holds the user's own catalogue files.
+func (h Home) Boards() string { return filepath.Join(string(h), "boards") }
+
+// Downloads holds the downloads that are not finished.
+func (h Home) Downloads() string { return filepath.Join(string(h), "downloads") }

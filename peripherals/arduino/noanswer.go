@@ -13,7 +13,7 @@ import (
 // different causes.
 func (b *board) explainNoAnswer(heard []byte) error {
 	speeds := strings.ReplaceAll(strings.Trim(fmt.Sprint(b.bauds), "[]"), " ", " or ")
-	what := fmt.Sprintf("no bootloader answered on %s at %s baud", b.options.Path, speeds)
+	what := fmt.Sprintf("no bootloader answered on %s at %s baud", b.Route().Port, speeds)
 	switch {
 	case len(heard) == 0:
 		return tools.Errorf(peripherals.NoAnswer, "%s: the line was silent", what).

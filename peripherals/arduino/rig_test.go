@@ -1,97 +1,140 @@
 package arduino
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
-	"strings"
+	"maps"
+	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
+	"github.com/edgeclaw/edgeclaw/internal/testenv/usbtree"
 	"github.com/edgeclaw/edgeclaw/peripherals"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/flashtest"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/usb"
 	"github.com/edgeclaw/edgeclaw/peripherals/sim"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-type object = map[string]any
+type object = flashtest.Args
 
-// rig is the hardware tools behind a gate.
-type rig struct {
-	t         *testing.T
-	set       *peripherals.Set
-	gate      *tools.Registry
-	workspace string
-}
+var wantResult, wantError = flashtest.WantResult, flashtest.WantError
 
-func newRig(t *testing.T) *rig {
-	r := &rig{t: t, gate: tools.NewRegistry(tools.Options{}), workspace: t.TempDir()}
-	r.set = peripherals.NewSet(peripherals.Options{Workspace: r.workspace})
-	testenv.Must(t, r.gate.Add(r.set.Tools()...))
-	t.Cleanup(func() { r.set.Close() })
-	return r
-}
-
-func entry(t *testing.T, id string) boards.Board {
+func entry(t testing.TB, id string) boards.Board {
 	board, err := boards.Builtin().Board(id)
 	testenv.Must(t, err)
 	return board
 }
 
-// plug adds a board of this id, with a simulated one at the end of its cable.
-// wire, unless nil, stands between them.
-func (r *rig) plug(name, id string, actual sim.Options, wire func(*sim.Cable) line.Port) *sim.Board {
-	if actual.Board.ID == "" {
-		actual.Board = entry(r.t, id)
-	}
-	simulated, err := sim.New(actual)
-	testenv.Must(r.t, err)
-	r.t.Cleanup(func() { simulated.Close() })
-	board, err := newBoard(Options{Name: name, Board: entry(r.t, id), Path: "/dev/" + name}, func(_ context.Context, _ string, baud int) (line.Port, error) {
-		if wire != nil {
-			return wire(simulated.Plug(baud)), nil
-		}
-		return simulated.Plug(baud), nil
-	})
-	testenv.Must(r.t, err)
-	testenv.Must(r.t, r.set.Add(board))
-	return simulated
+// setup is a board in the config, and what is at the end of its cable.
+type setup struct {
+	name, id string // by default "uno" and "arduino-uno"
+	actual   sim.Options
+	// old is the text of the program that it starts with, if any.
+	old  string
+	baud int
+	// wire, unless nil, stands between the two.
+	wire     func(*sim.Cable) line.Port
+	settings peripherals.Settings
 }
 
-func (r *rig) callAs(ctx context.Context, origin tools.Origin, tool string, args object) tools.Reply {
-	encoded, _ := json.Marshal(args)
-	return r.gate.Call(ctx, tools.Principal{Origin: origin}, tools.Request{Tool: tool, Args: encoded})
+// plugged is a simulated board in a made-up USB socket.
+type plugged struct {
+	*sim.Board
+	entry boards.Board
+	tree  *usbtree.Tree
 }
 
-func (r *rig) call(tool string, args object) tools.Reply {
-	return r.callAs(r.t.Context(), tools.CLI, tool, args)
-}
+const socket = "1-1.2"
 
-func wantResult(t *testing.T, reply tools.Reply, parts ...string) {
-	t.Helper()
-	if !reply.OK {
-		t.Fatalf("%s: %s\n%s", reply.Error.Code, reply.Error.Message, reply.Error.Details)
-	}
-	for _, part := range parts {
-		if !strings.Contains(string(reply.Result), part) {
-			t.Errorf("%s lacks %s", reply.Result, part)
+func powerUp(t *testing.T, options sim.Options) plugged {
+	p := plugged{entry: options.Board, tree: usbtree.New(t)}
+	// A Leonardo's bootloader comes up under another name than its sketch.
+	options.OnUSB = func(id string) {
+		if p.tree.Unplug(socket); id != "" {
+			name := map[bool]string{true: "ttyACM1", false: "ttyACM0"}[slices.Contains(options.Board.BootloaderUSB, id)]
+			p.tree.Plug(usbtree.Device{ID: id, Position: socket, Ports: map[string]string{name: ""}})
 		}
 	}
+	if options.Board.Protocol != "avr109" {
+		options.OnUSB("2341:0043")
+	}
+	var err error
+	p.Board, err = sim.New(options)
+	testenv.Must(t, err)
+	t.Cleanup(func() { p.Close() })
+	return p
 }
 
-// wantError looks for parts in the message, hint and details together.
-func wantError(t *testing.T, reply tools.Reply, code tools.Code, parts ...string) {
-	t.Helper()
-	if reply.OK {
-		t.Fatalf("got %s, want %s", reply.Result, code)
+func (p plugged) peripheral(t *testing.T, options Options, open line.Opener) peripherals.Peripheral {
+	options.Place.USBPort = socket
+	board, err := newBoard(options, usb.Bus{Root: p.tree.Root}, open)
+	testenv.Must(t, err)
+	return board
+}
+
+func (p plugged) program(text string, size int) boards.Image { return sim.Program(p.entry, text, size) }
+
+func (p plugged) holds(image boards.Image) bool {
+	return bytes.HasPrefix(p.Flash(), image.Segments[0].Data)
+}
+
+type rig struct {
+	*flashtest.Host
+	t *testing.T
+}
+
+// simulate runs a test on the simulated clock.
+func simulate(t *testing.T, test func(t *testing.T, r rig)) {
+	synctest.Test(t, func(t *testing.T) { test(t, rig{flashtest.NewHost(t, peripherals.Options{}), t}) })
+}
+
+func (r rig) plug(s setup) plugged {
+	configured := entry(r.t, cmp.Or(s.id, "arduino-uno"))
+	if s.actual.Board.ID == "" {
+		s.actual.Board = configured
 	}
-	text := reply.Error.Message + "; " + reply.Error.Hint + "; " + string(reply.Error.Details)
-	if reply.Error.Code != code || reply.Error.Hint == "" {
-		t.Errorf("got %s: %s, want %s with a hint", reply.Error.Code, text, code)
+	if s.old != "" {
+		s.actual.Image = sim.Program(configured, s.old, 2000)
 	}
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q lacks %q", text, part)
+	p := powerUp(r.t, s.actual)
+	time.Sleep(time.Second)
+	r.attach(p, s)
+	return p
+}
+
+func (r rig) attach(p plugged, s setup) {
+	options := Options{Name: cmp.Or(s.name, "uno"), Board: entry(r.t, cmp.Or(s.id, "arduino-uno")), Baud: s.baud}
+	testenv.Must(r.t, r.Add(p.peripheral(r.t, options, func(_ context.Context, _ string, baud int) (line.Port, error) {
+		if s.wire != nil {
+			return s.wire(p.Plug(baud)), nil
 		}
-	}
+		return p.Plug(baud), nil
+	}), s.settings))
+}
+
+func (r rig) flash(image boards.Image, args object) tools.Reply {
+	all := object{"data": image.IntelHex()}
+	maps.Copy(all, args)
+	return r.Call("hardware_flash", all)
+}
+
+// meddler changes what is sent to the board.
+type meddler struct {
+	*sim.Cable
+	change func([]byte) []byte
+}
+
+func (m meddler) Write(data []byte) (int, error) {
+	_, err := m.Cable.Write(m.change(bytes.Clone(data)))
+	return len(data), err
+}
+
+func meddle(change func([]byte) []byte) func(*sim.Cable) line.Port {
+	return func(cable *sim.Cable) line.Port { return meddler{cable, change} }
 }

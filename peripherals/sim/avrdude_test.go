@@ -14,7 +14,7 @@ import (
 )
 
 func TestAvrdudeFlashesAndVerifiesASimulatedBoard(t *testing.T) {
-	for _, kind := range []avr.Kind{avr.Uno(), avr.OldNano()} {
+	for _, kind := range []avr.Kind{avr.Uno(), avr.OldNano(), avr.Mega(), avr.Leonardo()} {
 		t.Run(kind.ID, func(t *testing.T) {
 			t.Parallel()
 			entry, err := boards.Builtin().Board(kind.ID)
@@ -25,6 +25,7 @@ func TestAvrdudeFlashesAndVerifiesASimulatedBoard(t *testing.T) {
 			port := filepath.Join(t.TempDir(), "port")
 			testenv.Must(t, board.ServePTY(port))
 			sketch := kind.Compile(t, avr.Printing("hello"))
+			board.Reset() // avrdude makes no 1200-baud touch
 			want := testenv.Read(t, sketch.Bin)
 			if output := kind.Avrdude(t, port, "-U", "flash:w:"+sketch.Hex+":i"); !strings.Contains(output, fmt.Sprint(len(want), " bytes of flash verified")) {
 				t.Errorf("avrdude printed %s", output)

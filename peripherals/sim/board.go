@@ -12,6 +12,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/edgeclaw/edgeclaw/boards"
@@ -28,6 +29,13 @@ type Options struct {
 	ProgramBaud int
 	// Image is in the flash from the start.
 	Image boards.Image
+	// ReadProtected is an STM32's read protection, level 1.
+	ReadProtected bool
+	// OnUSB hears when a Leonardo appears on USB, with its id, and when it leaves,
+	// with "". Leaving closes its [Cable]. A pty stays as it is.
+	OnUSB func(id string)
+	// OnReceive hears of the bytes that reach the serial port, before the chip does.
+	OnReceive func(data []byte)
 }
 
 // Board is a simulated board, powered from [New] until Close.
@@ -44,6 +52,8 @@ type Board struct {
 	eeprom      []byte
 	unitWrites  int
 	damagedRuns int
+	crashed     bool // since the last reset
+	usbID       string
 	uart        *uart
 	host        host
 	closers     []func() error
@@ -57,7 +67,8 @@ type host interface {
 
 // New powers up a board.
 func New(options Options) (*Board, error) {
-	signature, err := hex.DecodeString(options.Board.Chip.Signature)
+	digits := options.Board.Chip.Signature
+	signature, err := hex.DecodeString("0"[:len(digits)%2] + digits)
 	if err != nil {
 		return nil, fmt.Errorf("the signature of %s: %w", options.Board.Chip.Name, err)
 	}
@@ -65,12 +76,21 @@ func New(options Options) (*Board, error) {
 		options.BootloaderBaud = options.Board.Bauds[0]
 	}
 	options.ProgramBaud = cmp.Or(options.ProgramBaud, 115200)
+	if options.OnUSB == nil {
+		options.OnUSB = func(string) {}
+	}
 	eeprom, _ := options.Board.Chip.Region("eeprom")
 	b := &Board{options: options, signature: signature, flash: erased(options.Board.Flash().Size), eeprom: erased(eeprom.Size)}
 	options.Image.Overlay(options.Board.Flash().Start, b.flash)
 	switch options.Board.Protocol {
 	case "stk500v1":
 		b.bootloader = b.runSTK500v1
+	case "stk500v2":
+		b.bootloader = b.runSTK500v2
+	case "avr109":
+		b.bootloader = b.runAVR109
+	case "stm32":
+		b.bootloader = b.runROM
 	default:
 		return nil, fmt.Errorf("there is no simulator for the protocol %q", options.Board.Protocol)
 	}
@@ -81,8 +101,18 @@ func New(options Options) (*Board, error) {
 
 func erased(size uint32) []byte { return bytes.Repeat([]byte{boards.Erased}, int(size)) }
 
-// boot stops the chip and starts it again. Only an external reset enters the
-// bootloader.
+func (b *Board) resetsOnOpen() bool { return strings.HasPrefix(b.options.Board.Protocol, "stk500") }
+
+// halt stops the chip until the next boot.
+func (b *Board) halt() {
+	b.power.Lock()
+	defer b.power.Unlock()
+	if b.stop != nil {
+		b.stop()
+	}
+}
+
+// boot stops the chip and starts it again, by way of its bootloader if external.
 func (b *Board) boot(external bool) {
 	b.power.Lock()
 	defer b.power.Unlock()
@@ -93,17 +123,23 @@ func (b *Board) boot(external bool) {
 	ctx, cancel := context.WithCancel(context.Background())
 	port := newUART(ctx, b, b.options.BootloaderBaud)
 	b.mu.Lock()
-	b.uart = port
+	b.uart, b.crashed = port, false
 	b.mu.Unlock()
 	var running sync.WaitGroup
 	running.Go(func() {
-		if external {
+		if external || b.isNativeUSB() && b.isBlank() {
 			b.bootloader(port)
 		}
 		b.runProgram(port)
 	})
 	b.stop = func() { cancel(); running.Wait() }
 }
+
+// Reset presses an Arduino's reset button.
+func (b *Board) Reset() { b.boot(true) }
+
+// PowerCycle cuts the power and restores it.
+func (b *Board) PowerCycle() { b.boot(false) }
 
 // Flash returns a copy of the whole flash.
 func (b *Board) Flash() []byte {

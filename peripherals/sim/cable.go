@@ -11,7 +11,7 @@ import (
 type Cable struct {
 	board    *Board
 	speed    atomic.Int64
-	asserted bool
+	dtr      bool
 	incoming chan []byte
 	pending  []byte
 	closed   chan struct{}
@@ -26,7 +26,7 @@ func (b *Board) Plug(baud int) *Cable {
 	b.mu.Lock()
 	b.host = c
 	b.mu.Unlock()
-	_ = c.SetModemLines(true) // fails only once closed
+	_ = c.SetDTR(true) // fails only once closed
 	return c
 }
 
@@ -53,21 +53,26 @@ func (c *Cable) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// SetBaud changes the computer's speed. Both ends get garbage while they differ.
-func (c *Cable) SetBaud(baud int) error {
+// SetMode changes the computer's speed. Both ends get garbage while they differ.
+func (c *Cable) SetMode(baud int, _ bool) error {
 	c.speed.Store(int64(baud))
 	return c.check()
 }
 
-// SetModemLines sets DTR and RTS. The edge that asserts them resets the board.
-func (c *Cable) SetModemLines(asserted bool) error {
+// SetRTS sets a line that is wired to nothing.
+func (c *Cable) SetRTS(bool) error { return c.check() }
+
+// SetDTR sets DTR. The edge that asserts it resets an Arduino.
+func (c *Cable) SetDTR(asserted bool) error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	if asserted && !c.asserted {
+	if asserted && !c.dtr && c.board.resetsOnOpen() {
 		c.board.boot(true)
 	}
-	c.asserted = asserted
+	if c.dtr = asserted; !asserted {
+		c.board.dropDTR(c.baud())
+	}
 	return nil
 }
 

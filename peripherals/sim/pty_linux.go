@@ -17,7 +17,7 @@ type pty struct {
 }
 
 // ServePTY puts the board on a new pty, and makes path a link to it until the
-// board is closed. A pty has no DTR, so each open resets the board.
+// board is closed. A pty has no DTR, so each open resets an Arduino.
 func (b *Board) ServePTY(path string) error {
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
@@ -81,7 +81,9 @@ func (b *Board) resetOnOpen(opens *os.File, opened chan<- struct{}) {
 		if _, err := opens.Read(events); err != nil {
 			return
 		}
-		b.boot(true)
+		if b.resetsOnOpen() {
+			b.boot(true)
+		}
 		select {
 		case opened <- struct{}{}:
 		default:
@@ -102,6 +104,7 @@ func (p *pty) forward(board *Board, opened <-chan struct{}) {
 			board.fromHost(buffer[:n], p.baud())
 		}
 		p.connected.Store(false)
+		board.dropDTR(p.baud())
 	}
 }
 

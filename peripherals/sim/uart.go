@@ -49,7 +49,7 @@ func (u *uart) put(data ...byte) {
 	host := u.board.host
 	u.board.mu.Unlock()
 	if host != nil && u.ctx.Err() == nil {
-		host.receive(acrossSpeeds(data, int(u.baud.Load()), host.baud()))
+		host.receive(u.board.acrossSpeeds(data, int(u.baud.Load()), host.baud()))
 	}
 }
 
@@ -83,17 +83,20 @@ func (u *uart) offer(value byte) {
 
 // fromHost takes bytes that the computer sent at baud.
 func (b *Board) fromHost(data []byte, baud int) {
+	if b.options.OnReceive != nil {
+		b.options.OnReceive(data)
+	}
 	b.mu.Lock()
 	port := b.uart
 	b.mu.Unlock()
-	for _, value := range acrossSpeeds(data, baud, int(port.baud.Load())) {
+	for _, value := range b.acrossSpeeds(data, baud, int(port.baud.Load())) {
 		port.offer(value)
 	}
 }
 
 // acrossSpeeds turns bytes into garbage when the two ends disagree on the speed.
-func acrossSpeeds(data []byte, sender, receiver int) []byte {
-	if sender == receiver {
+func (b *Board) acrossSpeeds(data []byte, sender, receiver int) []byte {
+	if sender == receiver || b.isNativeUSB() {
 		return data
 	}
 	garbage := make([]byte, len(data))

@@ -31,6 +31,12 @@ func listen(setting string, hasUsers bool) (net.Listener, error) {
 	return nil, tools.Errorf(tools.Unavailable, "the MQTT broker cannot start: %v", err).WithHint("%s", hint)
 }
 
+// CheckListen returns what is wrong with [Options.Listen] in itself.
+func CheckListen(setting string, hasUsers bool) error {
+	_, err := listenAddress(setting, hasUsers)
+	return err
+}
+
 // listenAddress keeps a broker with no passwords off the network.
 func listenAddress(setting string, hasUsers bool) (string, error) {
 	text := strings.ToLower(strings.TrimSpace(setting))

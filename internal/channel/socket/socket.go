@@ -13,6 +13,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -31,6 +32,8 @@ type Server struct {
 	Daemon bool   `json:"daemon"`
 	PID    int    `json:"pid"`
 	Config string `json:"config"`
+	// Started is when it read its config.
+	Started time.Time `json:"started"`
 }
 
 // message is any line, in either direction.

@@ -41,6 +41,19 @@ func OldNano() Kind {
 	}
 }
 
+// Mega has stk500v2.
+func Mega() Kind {
+	return Kind{
+		ID: "arduino-mega", mcu: "atmega2560", fqbn: "arduino:avr:mega:cpu=atmega2560", programmer: "wiring", baud: 115200,
+		bootloader: "stk500v2/stk500boot_v2_mega2560.hex",
+	}
+}
+
+// Leonardo is for the compiler and avrdude only: the emulator has no USB.
+func Leonardo() Kind {
+	return Kind{ID: "arduino-leonardo", mcu: "atmega32u4", fqbn: "arduino:avr:leonardo", programmer: "avr109", baud: 57600}
+}
+
 // Avrdude runs the real avrdude against a board of this kind, and returns what
 // it printed.
 func (k Kind) Avrdude(t testing.TB, port string, args ...string) string {
@@ -59,11 +72,11 @@ type Board struct {
 	flash string
 }
 
-// Start powers up a board with an empty flash.
-func Start(t testing.TB, kind Kind) *Board {
+// Start powers up a board whose flash begins with these bytes.
+func Start(t testing.TB, kind Kind, flash ...byte) *Board {
 	t.Helper()
 	folder := t.TempDir()
-	b := &Board{Kind: kind, t: t, Port: filepath.Join(folder, "port"), flash: filepath.Join(folder, "flash.bin")}
+	b := &Board{Kind: kind, t: t, Port: filepath.Join(folder, "port"), flash: testenv.Write(t, folder, "flash.bin", flash)}
 	b.Process = testenv.Start(t, exec.Command(emulator(t), kind.mcu, bootloader(t, kind), b.Port, b.flash))
 	b.Until("the emulator's port", func() bool {
 		_, err := os.Stat(b.Port)

@@ -27,25 +27,32 @@ type Line struct {
 	arrived chan struct{} // holds a token when unread has grown
 	ended   chan struct{} // closed when the port can give no more
 
-	mu     sync.Mutex
-	unread []byte
+	closePort func() error
+
+	mu      sync.Mutex
+	unread  []byte
+	console io.Writer // takes what arrives, unless nil
 }
 
 // New takes over an open port.
 func New(port Port, path string) *Line {
 	l := &Line{Port: port, path: path, arrived: make(chan struct{}, 1), ended: make(chan struct{})}
+	l.closePort = sync.OnceValue(port.Close)
 	go l.pump()
 	return l
 }
 
 func (l *Line) pump() {
 	defer close(l.ended)
+	// While a dead port is open, its board comes back under another number.
+	defer l.closePort() //nolint:errcheck // Close reports it
 	buffer := make([]byte, 1024)
 	for {
 		n, err := l.Read(buffer)
 		l.mu.Lock()
 		l.unread = append(l.unread, buffer[:n]...)
 		l.unread = l.unread[max(0, len(l.unread)-maxUnread):]
+		l.flushToConsole()
 		l.mu.Unlock()
 		if err != nil {
 			return
@@ -54,6 +61,20 @@ func (l *Line) pump() {
 		case l.arrived <- struct{}{}:
 		default:
 		}
+	}
+}
+
+func (l *Line) divert(console io.Writer) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.console = console
+	l.flushToConsole()
+}
+
+func (l *Line) flushToConsole() {
+	if l.console != nil && len(l.unread) > 0 {
+		_, _ = l.console.Write(l.unread) // a console has nobody to tell
+		l.unread = l.unread[:0]
 	}
 }
 
@@ -112,7 +133,7 @@ func (l *Line) Drain() []byte {
 
 // Close closes the port and waits for its reader.
 func (l *Line) Close() error {
-	err := l.Port.Close()
+	err := l.closePort()
 	<-l.ended
 	return err
 }
@@ -137,8 +158,9 @@ func Pause(ctx context.Context, d time.Duration) error {
 // Port is a serial port. Read blocks until there is data or the port is closed.
 type Port interface {
 	io.ReadWriteCloser
-	SetBaud(baud int) error
-	// SetModemLines sets DTR and RTS together. A pty has neither, and fails
-	// with errors.ErrUnsupported.
-	SetModemLines(asserted bool) error
+	// SetMode sets the speed, and 8E1 or 8N1.
+	SetMode(baud int, evenParity bool) error
+	// A pty has neither of these lines, and fails with errors.ErrUnsupported.
+	SetDTR(asserted bool) error
+	SetRTS(asserted bool) error
 }

@@ -128,7 +128,7 @@ func explainOpen(path string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ENXIO), errors.Is(err, unix.ENODEV):
 		return tools.Errorf(peripherals.PortMissing, "the port %s is not there", path).
-			WithHint("check the board's cable (some only charge), and compare its path in config.toml with `ls /dev/serial/by-id`")
+			WithHint("check the board's cable (some only charge), and compare config.toml with `edgeclaw hardware discover`")
 	case is(serial.PortBusy):
 		return busy(path, "another user's program")
 	case is(serial.PermissionDenied), errors.Is(err, fs.ErrPermission):
@@ -147,7 +147,7 @@ func busy(path, holder string) error {
 
 func notAPort(path string) error {
 	return tools.Errorf(peripherals.PortMissing, "%s is not a serial port", path).
-		WithHint("set the board's path in config.toml to one from `ls /dev/serial/by-id`")
+		WithHint("set the board's path in config.toml to one from `edgeclaw hardware discover`")
 }
 
 func owningGroup(path string) string {
@@ -162,10 +162,19 @@ func owningGroup(path string) string {
 
 type systemPort struct{ serial.Port }
 
-func (p systemPort) SetBaud(baud int) error { return p.SetMode(&serial.Mode{BaudRate: baud}) }
+func (p systemPort) SetMode(baud int, evenParity bool) error {
+	mode := &serial.Mode{BaudRate: baud}
+	if evenParity {
+		mode.Parity = serial.EvenParity
+	}
+	return p.Port.SetMode(mode)
+}
 
-func (p systemPort) SetModemLines(asserted bool) error {
-	err := errors.Join(p.SetDTR(asserted), p.SetRTS(asserted))
+func (p systemPort) SetDTR(asserted bool) error { return modemError(p.Port.SetDTR(asserted)) }
+
+func (p systemPort) SetRTS(asserted bool) error { return modemError(p.Port.SetRTS(asserted)) }
+
+func modemError(err error) error {
 	if errors.Is(err, unix.ENOTTY) || errors.Is(err, unix.EINVAL) {
 		return errors.ErrUnsupported
 	}

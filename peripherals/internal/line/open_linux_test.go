@@ -41,7 +41,7 @@ func wantRefusal(t *testing.T, path string, code tools.Code, parts ...string) {
 }
 
 func TestAPortThatIsNotThere(t *testing.T) {
-	wantRefusal(t, filepath.Join(t.TempDir(), "gone"), peripherals.PortMissing, "is not there", "/dev/serial/by-id")
+	wantRefusal(t, filepath.Join(t.TempDir(), "gone"), peripherals.PortMissing, "is not there", "hardware discover")
 	wantRefusal(t, testenv.Write(t, t.TempDir(), "file", ""), peripherals.PortMissing, "is not a serial port")
 }
 

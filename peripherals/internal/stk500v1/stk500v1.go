@@ -5,7 +5,6 @@ package stk500v1
 import (
 	"context"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -62,17 +61,8 @@ func Connect(ctx context.Context, wire *line.Line) (_ *Bootloader, heard []byte,
 	if err := wire.Send([]byte{cmdSync, endOfCommand}); err != nil {
 		return nil, nil, err
 	}
-	// The old program's last words may still be on their way, so skip to the reply.
-	deadline := time.Now().Add(syncPatience)
-	for !slices.Equal(heard[max(0, len(heard)-2):], []byte{replyInSync, replyOK}) {
-		var next [1]byte
-		if time.Now().After(deadline) {
-			return nil, heard, line.ErrSilent
-		}
-		if err := wire.Receive(ctx, next[:], time.Until(deadline)); err != nil {
-			return nil, heard, err
-		}
-		heard = append(heard, next[0])
+	if heard, err = wire.SkipTo(ctx, []byte{replyInSync, replyOK}, syncPatience); err != nil {
+		return nil, heard, err
 	}
 	b := &Bootloader{line: wire}
 	var version [2]byte
@@ -115,10 +105,16 @@ func (b *Bootloader) Read(ctx context.Context, region string, address uint32, da
 	for len(data) > 0 {
 		skip := int(address % 2)
 		size := min(maxRead, skip+len(data))
-		if err := b.loadAddress(ctx, words(address)); err != nil {
-			return err
+		// Both commands go at once, which saves a USB round trip. A write waits for
+		// its address to be taken, since a page that lands elsewhere does harm.
+		err := b.line.Send(append(addressCommand(words(address)), endOfCommand, cmdReadPage, byte(size>>8), byte(size), memory, endOfCommand))
+		if err == nil {
+			err = b.receive(ctx, cmdLoadAddress, nil)
 		}
-		if err := b.exchange(ctx, []byte{cmdReadPage, byte(size >> 8), byte(size), memory}, block[:size]); err != nil {
+		if err == nil {
+			err = b.receive(ctx, cmdReadPage, block[:size])
+		}
+		if err != nil {
 			return err
 		}
 		n := copy(data, block[skip:size])
@@ -129,7 +125,7 @@ func (b *Bootloader) Read(ctx context.Context, region string, address uint32, da
 
 // Write erases and programs one page of flash.
 func (b *Bootloader) Write(ctx context.Context, address uint32, page []byte) error {
-	if err := b.loadAddress(ctx, words(address)); err != nil {
+	if err := b.exchange(ctx, addressCommand(words(address)), nil); err != nil {
 		return err
 	}
 	return b.exchange(ctx, slices.Concat([]byte{cmdProgramPage, byte(len(page) >> 8), byte(len(page)), memoryFlash}, page), nil)
@@ -140,29 +136,25 @@ func (b *Bootloader) Leave(ctx context.Context) error {
 	return b.exchange(ctx, []byte{cmdLeaveProgram}, nil)
 }
 
-func (b *Bootloader) loadAddress(ctx context.Context, address wordAddress) error {
-	return b.exchange(ctx, []byte{cmdLoadAddress, byte(address), byte(address >> 8)}, nil)
+func addressCommand(address wordAddress) []byte {
+	return []byte{cmdLoadAddress, byte(address), byte(address >> 8)}
 }
 
 func (b *Bootloader) exchange(ctx context.Context, command, reply []byte) error {
 	if err := b.line.Send(append(command, endOfCommand)); err != nil {
 		return err
 	}
+	return b.receive(ctx, command[0], reply)
+}
+
+func (b *Bootloader) receive(ctx context.Context, command byte, reply []byte) error {
 	frame := make([]byte, len(reply)+2)
-	err := b.line.Receive(ctx, frame, replyPatience)
-	switch {
-	case errors.Is(err, line.ErrSilent):
-		return outOfStep("stopped answering")
-	case err != nil:
+	if err := b.line.Answer(ctx, frame, replyPatience); err != nil {
 		return err
-	case frame[0] != replyInSync || frame[len(frame)-1] != replyOK:
-		return outOfStep(fmt.Sprintf("answered command 0x%02x out of step", command[0]))
+	}
+	if frame[0] != replyInSync || frame[len(frame)-1] != replyOK {
+		return line.OutOfStep("answered command 0x%02x out of step", command)
 	}
 	copy(reply, frame[1:])
 	return nil
-}
-
-func outOfStep(what string) error {
-	return tools.Errorf(peripherals.LinkFailed, "the bootloader %s", what).
-		WithHint("check the cable and the board's power, and that nothing else is wired to RX and TX")
 }

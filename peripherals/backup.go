@@ -1,0 +1,151 @@
+package peripherals
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/converge"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// atRisk lists the erase units that this flash can change. The first of them
+// holds the reset vector: on a Cortex-M that may be a program's behind a
+// bootloader of the user's, which is then left alone.
+func (j *job) atRisk() (units []boards.Span) {
+	end := j.written.Segments[len(j.written.Segments)-1].Span().End()
+	for i, unit := range j.board.Units() {
+		switch {
+		case j.written.Touches(unit),
+			i == 0 && j.board.Chip.IsAVR(),
+			j.route.Sequential && uint64(unit.Start) < end,
+			j.route.NoChecksum && j.record.BackedUp: // a damaged address can send a write anywhere
+			units = append(units, unit)
+		}
+	}
+	return units
+}
+
+// backUp sets j.before. With no backup it still reads what must be kept.
+func (j *job) backUp(ctx context.Context, records history.Records) (converge.Contents, error) {
+	if j.blind() {
+		return nil, nil
+	}
+	units := j.atRisk()
+	if !j.record.BackedUp {
+		units = append(units[:1], slices.DeleteFunc(units[1:], func(unit boards.Span) bool {
+			return slices.ContainsFunc(j.written.Segments, func(s boards.Segment) bool { return s.Span().Contains(unit) })
+		})...)
+	}
+	lastSeen := j.lastSeen(records.Last())
+	known, err := j.flash.Backup(ctx, units, j.written, lastSeen)
+	if errors.Is(err, converge.ErrUnsteady) {
+		err = tools.Errorf(LinkFailed, "%v", err).WithHint("check the cable and the board's power, and that nothing else is wired to RX and TX")
+	}
+	if err != nil {
+		return nil, err
+	}
+	j.before = j.mendErasures(known, lastSeen).Image()
+	if !j.record.BackedUp {
+		err = j.flash.Skim(ctx, j.goal(j.before, j.written).Units, known)
+	}
+	return known, err
+}
+
+// mendErasures deals with the one way in which reading does harm: a single
+// flipped bit turns STK500v1's "read page" into "write page", and Optiboot erases
+// the page before it notices. It returns what the units held before that.
+func (j *job) mendErasures(held converge.Contents, lastSeen boards.Image) converge.Contents {
+	before := maps.Clone(held)
+	for _, address := range j.session.brokenReads {
+		unit := boards.Span{Start: address, Size: uint32(len(held[address]))}
+		next := boards.Span{Start: address + unit.Size, Size: unit.Size}
+		switch {
+		case !j.route.NoChecksum || !converge.IsErased(held[address]) || converge.IsErased(held[next.Start]):
+		case lastSeen.Touches(unit) && bytes.Equal(held[next.Start], converge.Fill(next, lastSeen)):
+			before[address] = converge.Fill(unit, lastSeen)
+		default:
+			j.report.Unprotected[Backup] = fmt.Sprintf("noise on the wire may have erased %v before it was backed up", unit)
+		}
+	}
+	return before
+}
+
+// lastSeen is what the board held after a flash. It only spares a second read, so
+// it may be wrong or empty.
+func (j *job) lastSeen(last history.Record) boards.Image {
+	if !j.route.NoChecksum {
+		return boards.Image{}
+	}
+	before, _ := j.set.history.Image(last.Before)
+	if written, _ := j.set.history.Image(last.Written); last.Outcome != history.RolledBack {
+		for _, segment := range before.Segments {
+			written.Overlay(segment.Address, segment.Data)
+		}
+	}
+	return before
+}
+
+// goal is the units that the images touch, with each image laid over the last.
+func (j *job) goal(images ...boards.Image) (goal converge.Goal) {
+	for _, unit := range j.board.Units() {
+		if slices.ContainsFunc(images, func(image boards.Image) bool { return image.Touches(unit) }) {
+			goal.Units = append(goal.Units, boards.Segment{Address: unit.Start, Data: converge.Fill(unit, images...)})
+		}
+	}
+	first := goal.Units[0].Span()
+	// A user's bootloader knows an erased program for none.
+	if goal.Parking = converge.Fill(first); first.Start == j.board.Flash().Start && !j.route.ParkErased {
+		goal.Parking = converge.Parking(j.board.Chip, first)
+	}
+	return goal
+}
+
+// enterInJournal makes the flash and its backup durable.
+func (j *job) enterInJournal(records history.Records, known converge.Contents) error {
+	unchanged := !j.blind() && len(known.Differing(j.goal(j.before, j.written).Units)) == 0
+	j.record.MayUndo = j.record.MayUndo && !unchanged
+	j.record.Time, j.record.Version = time.Now().UTC(), records.Last().Version+1
+	j.record.Written = j.written.Hash()
+	if len(j.before.Segments) > 0 {
+		j.record.Before = j.before.Hash()
+	}
+	current, hasCurrent := records.Current()
+	if unchanged && hasCurrent && current.Outcome == history.Flashed && current.Image == j.record.Image {
+		j.record.Version, j.repeat = current.Version, true
+		return nil
+	}
+	var added history.Records
+	if j.record.BackedUp && !unchanged && j.foundAnother(current, hasCurrent) {
+		added = append(added, history.Record{
+			Entry: history.Entry{Version: j.record.Version, Time: j.record.Time, Outcome: history.Found, Image: j.record.Before, Bytes: j.before.Size()},
+			Model: j.board.ID, Written: j.record.Before, Whole: j.before.Size() == int(j.board.MaxProgram),
+		})
+		j.record.Version++
+	}
+	if err := j.set.history.Add(j.member.Name(), append(added, j.record), j.written, j.before); err != nil {
+		return journalFault(err)
+	}
+	return nil
+}
+
+// foundAnother reports whether the backup is of a program that the history does
+// not have, such as one from the Arduino IDE.
+func (j *job) foundAnother(current history.Record, hasCurrent bool) bool {
+	start := j.before.Segments[0].Data[:headSize]
+	if converge.IsErased(start) || bytes.Equal(start, make([]byte, headSize)) || bytes.HasPrefix(j.goal(j.before).Parking, start) {
+		return false
+	}
+	expected, err := j.set.history.Image(current.Written)
+	return !hasCurrent || err != nil || current.Model != j.board.ID || slices.ContainsFunc(j.before.Segments, func(held boards.Segment) bool {
+		overlaid := slices.Clone(held.Data)
+		expected.Overlay(held.Address, overlaid)
+		return !bytes.Equal(overlaid, held.Data)
+	})
+}

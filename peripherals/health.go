@@ -1,0 +1,129 @@
+package peripherals
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/console"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	// settleTime is how long a program runs before its core is looked at.
+	settleTime = 500 * time.Millisecond
+	// A board gets overhearTime to identify itself as it runs, and then, since it
+	// may do so only as it starts, a restart and identifyTime.
+	overhearTime, identifyTime = 3 * time.Second, 10 * time.Second
+	quotedOutput               = 1 << 10
+)
+
+// compilePattern returns nil for "". ^ and $ match at each line.
+func compilePattern(argument, text string) (*regexp.Regexp, error) {
+	if text == "" {
+		return nil, nil
+	}
+	if _, err := regexp.Compile(text); err != nil {
+		return nil, tools.Errorf(tools.InvalidArgs, "%s: %v", argument, err).WithHint(`put \ before each of ( ) [ ] + * ? that is meant as text`)
+	}
+	pattern := regexp.MustCompile("(?m)" + text)
+	if pattern.MatchString("") {
+		return nil, tools.Errorf(tools.InvalidArgs, "%s %s is met by a board that prints nothing", argument, names.Quote(text)).
+			WithHint("give a word that the program prints")
+	}
+	return pattern, nil
+}
+
+// checkHealth judges the program that has just been started.
+func (j *job) checkHealth(ctx context.Context, restart console.Cursor) error {
+	expect, err := compilePattern("expect", j.record.Expect)
+	core, debuggable := j.member.Peripheral.(Debuggable)
+	if err != nil || expect == nil && !debuggable {
+		return err
+	}
+	tools.Report(ctx, tools.Progress{Stage: "health"})
+	var problems []string
+	settled := time.Now().Add(settleTime)
+	if expect != nil && !j.member.await(ctx, expect, restart, j.record.Patience) {
+		problems = append(problems, fmt.Sprintf("it did not print %s within %v", names.Quote(j.record.Expect), j.record.Patience))
+	}
+	if debuggable {
+		time.Sleep(time.Until(settled))
+		if fault, err := core.Fault(ctx); err != nil {
+			problems = append(problems, "its core could not be looked at: "+err.Error())
+		} else if fault != "" {
+			problems = append(problems, fault)
+		}
+	}
+	if j.report.Health = "ok"; problems == nil {
+		return nil
+	}
+	j.report.Health, j.report.Console = "failed", tail(j.member.console.Text(restart), quotedOutput)
+	return tools.Errorf(Unhealthy, "the new program is not healthy: %s", strings.Join(problems, ", and ")).
+		WithHint("%s", describeOutput(j.report.Console))
+}
+
+// checkIdentifyPattern catches swapped cables. Only fresh output counts.
+func (j *job) checkIdentifyPattern(ctx context.Context) error {
+	m := j.member
+	if m.identify == nil {
+		return nil
+	}
+	if j.args.Force {
+		j.warn("forced: the board was not asked to identify itself")
+		return nil
+	}
+	from := m.console.Mark()
+	if _, err := m.listen(ctx); err != nil {
+		return fmt.Errorf("identify needs the console: %w", err)
+	}
+	tools.Report(ctx, tools.Progress{Stage: "identify"})
+	if m.await(ctx, m.identify, from, overhearTime) {
+		return nil
+	}
+	if err := j.session.open(ctx); err != nil {
+		return err
+	}
+	if err := j.session.close(ctx); err != nil || m.await(ctx, m.identify, from, identifyTime) {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return tools.Errorf(WrongBoard, "the board on %s's port did not print its identify pattern: %s", m.Name(), describeOutput(m.console.Text(from))).
+		WithHint("check for swapped cables; if it is the right board with a dead or another program, set force")
+}
+
+// await keeps the console open while it waits, for a port that a reset takes away.
+func (m *member) await(ctx context.Context, pattern *regexp.Regexp, from console.Cursor, patience time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for ctx.Err() == nil {
+		_, _ = m.listen(ctx) // until it opens, there is nothing to match
+		moment, stop := context.WithTimeout(ctx, 100*time.Millisecond)
+		matched := m.console.Await(moment, pattern, from)
+		stop()
+		if matched {
+			return true
+		}
+	}
+	return false
+}
+
+func tail(text string, size int) string {
+	return strings.ToValidUTF8(text[max(0, len(text)-size):], "\ufffd")
+}
+
+func describeOutput(text string) string {
+	text = strings.TrimSpace(tail(text, 80))
+	switch {
+	case text == "":
+		return "it printed nothing"
+	case strings.Contains(text, "\ufffd"):
+		return "it printed garbage, so baud in config.toml is probably not the program's speed"
+	}
+	return fmt.Sprintf("it last printed %q", text)
+}

@@ -1,0 +1,188 @@
+// Package history records every flash. A record is made, with the image and the
+// backup, before the first write, so it is also the journal that outlives a crash.
+//
+// The key "board/<name>" holds a board's records as JSON, "image/<hash>" an image,
+// deflated, and "stopped/<name>" is there while a board's program may be stopped.
+package history
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	boardPrefix, imagePrefix = "board/", "image/"
+	stoppedPrefix            = "stopped/"
+	maxRecords               = 100
+)
+
+// Store is peripherals.Journal.
+type Store interface {
+	Get(key string) ([]byte, error)
+	Sizes(prefix string) (map[string]int, error)
+	Commit(changes map[string][]byte) error
+}
+
+// Outcome is how far a flash came.
+type Outcome string
+
+// The first two are not outcomes yet, and tell recovery what to do.
+const (
+	Writing    Outcome = "writing"
+	Undoing    Outcome = "undoing"
+	Flashed    Outcome = "flashed"
+	Found      Outcome = "found"       // a program that edgeclaw did not put there
+	RolledBack Outcome = "rolled_back" // the board holds what it held before
+	Unhealthy  Outcome = "unhealthy"   // the board holds it, and it failed its health check
+	Failed     Outcome = "failed"      // the board holds no whole program
+	Superseded Outcome = "superseded"  // someone else flashed or replaced the board meanwhile
+)
+
+// Entry is what users see of a record.
+type Entry struct {
+	Version int              `json:"version"`
+	Time    time.Time        `json:"time"`
+	Outcome Outcome          `json:"outcome"`
+	By      *tools.Principal `json:"by,omitempty"`
+	Source  string           `json:"source,omitempty"`
+	Image   string           `json:"image"`
+	Bytes   int              `json:"bytes"`
+	// Restores is the version that a rollback brought back.
+	Restores  int    `json:"restores,omitempty"`
+	Reason    string `json:"reason,omitempty"`
+	Recovered bool   `json:"recovered,omitempty"`
+}
+
+// Record is one flash, with all that it takes to finish or undo it.
+type Record struct {
+	Entry
+	// Model is the board's id in the catalogue.
+	Model string `json:"model"`
+	// Written and Before name images, or are empty once those are dropped. Before
+	// is whole erase units, as they were read.
+	Written string `json:"written,omitempty"`
+	Before  string `json:"before,omitempty"`
+	// BackedUp is whether Before has every unit that Written touches.
+	BackedUp bool `json:"backed_up,omitempty"`
+	// Whole is whether a found program was read to the end of the flash.
+	Whole bool `json:"whole,omitempty"`
+
+	Expect     string        `json:"expect,omitempty"`
+	Patience   time.Duration `json:"patience,omitempty"`
+	MayUndo    bool          `json:"may_undo,omitempty"`
+	Recoveries int           `json:"recoveries,omitempty"`
+}
+
+// Pending reports whether the flash has yet to be finished or undone.
+func (r Record) Pending() bool { return r.Outcome == Writing || r.Outcome == Undoing }
+
+// Records are one board's, oldest first.
+type Records []Record
+
+// Current is the version that the board holds, as far as edgeclaw knows.
+func (list Records) Current() (Record, bool) {
+	for _, record := range slices.Backward(list) {
+		if record.Outcome != RolledBack {
+			return record, slices.Contains([]Outcome{Flashed, Found, Unhealthy}, record.Outcome)
+		}
+	}
+	return Record{}, false
+}
+
+// Last is the newest record, or the zero one.
+func (list Records) Last() Record {
+	if len(list) == 0 {
+		return Record{}
+	}
+	return list[len(list)-1]
+}
+
+// History is safe for concurrent use.
+type History struct {
+	store Store
+	quota int
+
+	mu sync.Mutex
+	// unsaved holds outcomes that the disk refused, so that they are not redone.
+	unsaved map[string]Records
+}
+
+// New returns the history in store, whose images take at most quota bytes.
+func New(store Store, quota int) *History {
+	return &History{store: store, quota: quota, unsaved: map[string]Records{}}
+}
+
+func boardKey(name string) string { return boardPrefix + strings.ToLower(name) }
+
+// Records returns a board's records.
+func (h *History) Records(board string) (Records, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.load(boardKey(board))
+}
+
+func (h *History) load(key string) (list Records, err error) {
+	if list := h.unsaved[key]; list != nil {
+		return slices.Clone(list), nil
+	}
+	text, err := h.store.Get(key)
+	if err == nil && text != nil {
+		err = json.Unmarshal(text, &list)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the flash history: %w", err)
+	}
+	return list, nil
+}
+
+// Add stores new records and the images that they name: all of it, or nothing.
+func (h *History) Add(board string, records Records, images ...boards.Image) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	list, err := h.load(boardKey(board))
+	if err != nil {
+		return err
+	}
+	list = append(list, records...)
+	return h.commit(boardKey(board), list[max(0, len(list)-maxRecords):], images)
+}
+
+// Update replaces a board's newest record. If the disk fails, this process still
+// remembers it.
+func (h *History) Update(board string, record Record) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	key := boardKey(board)
+	list, err := h.load(key)
+	if err != nil {
+		return err
+	}
+	list[len(list)-1] = record
+	h.unsaved[key] = slices.Clone(list)
+	return h.commit(key, list, nil)
+}
+
+// Stopped reports whether a board may be waiting for someone to start it again.
+func (h *History) Stopped(board string) bool {
+	mark, _ := h.store.Get(stoppedPrefix + strings.ToLower(board))
+	return mark != nil
+}
+
+// SetStopped writes to the disk only if that changes something.
+func (h *History) SetStopped(board string, stopped bool) error {
+	if h.Stopped(board) == stopped {
+		return nil
+	}
+	var mark []byte
+	if stopped {
+		mark = []byte("1")
+	}
+	return h.store.Commit(map[string][]byte{stoppedPrefix + strings.ToLower(board): mark})
+}

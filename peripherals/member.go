@@ -1,0 +1,52 @@
+package peripherals
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/console"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// member is a peripheral in a [Set].
+type member struct {
+	Peripheral
+	identify *regexp.Regexp
+	console  console.Buffer
+	turn     chan struct{} // full while someone has the board
+	// used tells the watcher that a call may have left work in the journal.
+	used chan struct{}
+}
+
+// take waits for the board's turn.
+func (m *member) take(ctx context.Context) (release func(), err error) {
+	release = func() { <-m.turn }
+	select {
+	case m.turn <- struct{}{}:
+		return release, nil
+	default:
+	}
+	tools.Report(ctx, tools.Progress{Stage: "wait", Note: "another call is using " + m.Name()})
+	select {
+	case m.turn <- struct{}{}:
+		return release, nil
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting for %s: %w", m.Name(), ctx.Err())
+	}
+}
+
+func (m *member) route() Route {
+	if target, ok := m.Peripheral.(Programmable); ok {
+		return target.Route()
+	}
+	return Route{Present: true}
+}
+
+// listen opens the console, if it is not open. The caller has the board's turn.
+func (m *member) listen(ctx context.Context) (closed <-chan struct{}, err error) {
+	if talker, ok := m.Peripheral.(Talker); ok {
+		return talker.Listen(ctx, &m.console)
+	}
+	return nil, tools.Errorf(tools.Unavailable, "%s has no console", m.Name()).WithHint("leave out expect and identify")
+}

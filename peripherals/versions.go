@@ -1,0 +1,105 @@
+package peripherals
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+type historyArgs struct {
+	boardArgument
+	Limit int `json:"limit,omitempty" default:"20" min:"1" max:"100"`
+}
+
+type versionList struct {
+	Board    string    `json:"board"`
+	Versions []version `json:"versions"`
+}
+
+type version struct {
+	history.Entry
+	Current bool `json:"current,omitempty"`
+	// Kept is whether hardware_rollback can bring it back.
+	Kept bool `json:"kept"`
+}
+
+func (s *Set) historyTool() *tools.Tool {
+	return tools.New(tools.Spec[historyArgs]{
+		Name:        "hardware_flash_history",
+		Description: "List what was flashed to a board, when and by whom, newest first.",
+		Risk:        []tools.Class{tools.Read},
+		Available:   s.available,
+	}, s.listVersions)
+}
+
+func (s *Set) listVersions(_ context.Context, args historyArgs) (*versionList, error) {
+	m, err := s.find(args.Board)
+	if err != nil {
+		return nil, err
+	}
+	records, err := s.history.Records(m.Name())
+	current, known := records.Current()
+	list := &versionList{Board: m.Name(), Versions: []version{}}
+	for _, record := range slices.Backward(records[max(0, len(records)-args.Limit):]) {
+		list.Versions = append(list.Versions, version{record.Entry, known && record.Version == current.Version, record.Written != ""})
+	}
+	return list, err
+}
+
+type rollbackArgs struct {
+	Version int `json:"version,omitempty" min:"1" jsonschema:"from the history; by default the last good one before the current"`
+	safeguards
+}
+
+func (s *Set) rollbackTool() *tools.Tool {
+	return tools.New(tools.Spec[rollbackArgs]{
+		Name:        "hardware_rollback",
+		Description: "Put an earlier program back on a board.",
+		Risk:        []tools.Class{tools.Flash},
+		Timeout:     flashTimeout,
+		Available:   s.available,
+	}, func(ctx context.Context, args rollbackArgs) (*flashReport, error) {
+		job, err := s.newJob(ctx, args.safeguards)
+		if err != nil {
+			return nil, err
+		}
+		return job.run(ctx, func(records history.Records) (boards.Image, error) { return job.rebuild(records, args.Version) })
+	})
+}
+
+// rebuild returns the image that brings a version back.
+func (j *job) rebuild(records history.Records, number int) (image boards.Image, err error) {
+	const seeHistory = "hardware_flash_history lists the versions that are kept"
+	wanted, found := records.Previous()
+	if number != 0 {
+		i := slices.IndexFunc(records, func(r history.Record) bool { return r.Version == number })
+		if i < 0 {
+			return image, tools.Errorf(tools.NotFound, "%s has no version %d", j.member.Name(), number).WithHint(seeHistory)
+		}
+		wanted, found = records[i], true
+	}
+	switch {
+	case !found:
+		return image, tools.Errorf(tools.NotFound, "%s has no earlier version to go back to", j.member.Name()).WithHint(seeHistory)
+	case wanted.Written == "":
+		return image, tools.Errorf(tools.NotFound, "version %d was dropped to keep within history_bytes", wanted.Version).WithHint(seeHistory)
+	case wanted.Model != j.board.ID:
+		return image, tools.Errorf(BadImage, "version %d was for a %s, and %s is now a %s", wanted.Version, wanted.Model, j.member.Name(), j.board.ID).
+			WithHint("flash the file again")
+	}
+	image, exact, err := j.set.history.Rebuild(records, wanted, j.board.ProgramArea())
+	if err != nil {
+		return image, err
+	}
+	if wanted.Outcome == history.Found && !wanted.Whole && !exact && !j.args.Force {
+		return image, tools.Errorf(BadImage, "only part of version %d was backed up, and the rest may have been overwritten since", wanted.Version).
+			WithHint("set force, with expect, to try that part")
+	}
+	j.record.Image, j.record.Bytes, j.record.Source = wanted.Image, wanted.Bytes, wanted.Source
+	j.record.Restores = cmp.Or(wanted.Restores, wanted.Version)
+	return image, badImage(image.Fits(j.board), "")
+}

@@ -1,0 +1,92 @@
+package peripherals
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	// lookPeriod is well inside the 8 s for which a Leonardo's bootloader shows.
+	lookPeriod = 2 * time.Second
+	maxBackOff = time.Minute
+)
+
+// Watch looks after the peripherals until ctx ends. It holds their consoles open,
+// announces unplugging and plugging in, and finishes or undoes an interrupted
+// flash as soon as its board is in reach. Add the peripherals first.
+func (s *Set) Watch(ctx context.Context) {
+	s.watched.Store(true)
+	defer s.watched.Store(false)
+	var watchers sync.WaitGroup
+	for _, m := range s.snapshot() {
+		watchers.Go(func() { s.watch(ctx, m) })
+	}
+	watchers.Wait()
+}
+
+type presenceEvent struct {
+	Board string `json:"board"`
+	Port  string `json:"port,omitempty"`
+}
+
+func (s *Set) watch(ctx context.Context, m *member) {
+	was := m.route()
+	var complaint string
+	var retry time.Time
+	for backOff := lookPeriod; ; {
+		// Only with the board's turn, since a flash can take its port away for a while.
+		release, err := m.take(ctx)
+		if err != nil {
+			return
+		}
+		route := m.route()
+		if route.Present != was.Present {
+			name := map[bool]string{true: "board_plugged", false: "board_unplugged"}[route.Present]
+			s.options.OnEvent(name, presenceEvent{m.Name(), cmp.Or(route.Port, was.Port)})
+			retry, backOff, complaint = time.Time{}, lookPeriod, ""
+		}
+		was = route
+		var closed <-chan struct{}
+		if route.Present && !time.Now().Before(retry) {
+			if closed, err = s.attend(ctx, m); err == nil {
+				backOff, complaint = lookPeriod, ""
+			} else if retry, backOff = time.Now().Add(backOff), min(2*backOff, maxBackOff); err.Error() != complaint && ctx.Err() == nil {
+				complaint = err.Error()
+				s.options.Logger.Warn(complaint, "board", m.Name(), "hint", tools.AsError(err).Hint)
+			}
+		}
+		release()
+		// An open console tells when its board goes, so an idle host need not wake.
+		var look <-chan time.Time
+		if closed == nil {
+			look = time.After(lookPeriod)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-look:
+		case <-m.used:
+		case <-closed:
+			_ = pause(ctx, 100*time.Millisecond) // for the port's name to go too
+		}
+	}
+}
+
+// attend returns a channel that is closed with the board's console, or nil if it
+// has none.
+func (s *Set) attend(ctx context.Context, m *member) (closed <-chan struct{}, err error) {
+	if err := s.recover(ctx, m); err != nil {
+		return nil, err
+	}
+	if err := s.restart(ctx, m); err != nil {
+		return nil, err
+	}
+	if closed, err = m.listen(ctx); hasCode(err, tools.Unavailable) {
+		return nil, nil
+	}
+	return closed, err
+}

@@ -1,0 +1,134 @@
+package peripherals
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/console"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/converge"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// drainTime lets the stopped program's last words leave the serial driver.
+const drainTime = 50 * time.Millisecond
+
+// complete takes a flash that is in the journal to its end, if the board stays
+// in reach. It returns nil only when the new program is in place.
+func (j *job) complete(ctx context.Context, known converge.Contents) error {
+	if j.record.Outcome == history.Undoing {
+		return j.undo(ctx, tools.Errorf(Interrupted, "%s", j.record.Reason))
+	}
+	restart, err := j.install(ctx, known, false, j.before, j.written)
+	if isUnreachable(err) {
+		return tools.Errorf(Interrupted, "%s was lost during the flash: %v", j.member.Name(), err).
+			WithHint("the flash is in the journal, and will be finished when the board is back: by the daemon, or before the next call to it")
+	}
+	inPlace := err == nil
+	if j.report.Verified = inPlace && !j.blind(); inPlace {
+		err = j.checkHealth(ctx, restart)
+	}
+	if err == nil {
+		j.save(history.Flashed)
+		return nil
+	}
+	failure := j.explain(err)
+	j.record.Reason = failure.Message
+	switch {
+	case j.record.MayUndo:
+		j.save(history.Undoing)
+		return j.undo(ctx, failure)
+	case inPlace:
+		j.save(history.Unhealthy)
+		failure.Message += "; the board still holds this program"
+	default:
+		j.save(history.Failed)
+		failure.Message += "; the board may hold no working program"
+	}
+	return failure
+}
+
+// undo puts the backup back, and adds how that went to the failure.
+func (j *job) undo(ctx context.Context, failure *tools.Error) error {
+	tools.Report(ctx, tools.Progress{Stage: "rollback", Note: failure.Message})
+	_, err := j.install(ctx, converge.Contents{}, true, j.before)
+	j.report.Rollback = &rollbackReport{OK: err == nil, Verified: err == nil && !j.blind()}
+	switch {
+	case err == nil && j.blind():
+		j.save(history.RolledBack)
+		failure.Message += "; rolled back: the last good image was sent again, and cannot be verified"
+		return failure
+	case err == nil:
+		j.save(history.RolledBack)
+		failure.Message += "; rolled back: the old program is in place and verified"
+		return failure
+	case isUnreachable(err):
+		failure.Message += fmt.Sprintf("; the rollback cannot reach the board: %v", err)
+		failure.Hint = "the rollback is in the journal, and will be done when the board is back; it may need its reset button pressed"
+	default:
+		j.record.Reason += fmt.Sprintf("; the rollback failed too: %v", err)
+		j.save(history.Failed)
+		failure.Message = j.record.Reason + "; the board may hold no working program"
+	}
+	j.report.Rollback.Error = err.Error()
+	return failure
+}
+
+// install makes the board hold the images, each laid over the last, and starts
+// it. restart is the place in the console from which the output is theirs.
+func (j *job) install(ctx context.Context, known converge.Contents, undoing bool, images ...boards.Image) (restart console.Cursor, err error) {
+	start := func() error {
+		time.Sleep(drainTime)
+		restart = j.member.console.Mark()
+		return j.session.close(ctx)
+	}
+	if j.blind() {
+		image, first := images[len(images)-1], j.board.Flash().Start
+		whole := boards.Span{Start: first, Size: uint32(image.Segments[len(image.Segments)-1].Span().End()) - first}
+		err = j.session.retry(ctx, func() error {
+			tools.Report(ctx, tools.Progress{Stage: "write"})
+			j.flash.Writes++
+			if err := j.session.link.Write(ctx, first, converge.Fill(whole, image)); err != nil {
+				return err
+			}
+			return start()
+		})
+		return restart, err
+	}
+	goal := j.goal(images...)
+	goal.SpareBlank = undoing
+	spared, err := j.flash.Converge(ctx, goal, known)
+	if err != nil {
+		return 0, err
+	}
+	for _, unit := range spared {
+		j.warn(fmt.Sprintf("%v is worn out and could not be erased again; the old program has nothing there", unit))
+	}
+	err = j.session.retry(ctx, start)
+	return restart, err
+}
+
+func (j *job) explain(err error) *tools.Error {
+	if _, is := errors.AsType[converge.Mismatch](err); is {
+		return tools.Errorf(VerifyFailed, "%v", err).WithHint("that part of the flash is worn out or locked, or the board's power is weak")
+	}
+	failure := tools.AsError(err)
+	if failure.Code == LinkFailed && len(j.report.Warnings) > 0 {
+		failure.Hint = strings.Join(j.report.Warnings, "; ") + "; otherwise " + failure.Hint
+	}
+	return failure
+}
+
+// save goes on after a failure of the disk, since the board needs the work done.
+func (j *job) save(outcome history.Outcome) {
+	if j.record.Outcome = outcome; j.repeat {
+		return
+	}
+	if err := j.set.history.Update(j.member.Name(), j.record); err != nil {
+		j.warn(fmt.Sprintf("the outcome %q could not be saved: %v", outcome, err))
+	}
+}
