@@ -180,13 +180,14 @@ func FuzzAnyRepliesEndInTimeWithAKnownError(f *testing.F) {
 	f.Add([]byte("\x01\x79" + id + get + get + id + id + id + id + read + read + id + read + read + id))
 	f.Add([]byte("\x01\x1f\x04\x79\x00\x04\x79\x02\x79\xff"))
 	f.Add([]byte("\x05hello"))
+	board := entry(f, "f030r8")
 	f.Fuzz(func(t *testing.T, script []byte) {
 		synctest.Test(t, func(t *testing.T) {
 			wire := line.New(&scripted{script: script, replies: make(chan []byte)}, "the script")
 			defer wire.Close()
 			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 			defer cancel()
-			bootloader, heard, err := Connect(ctx, wire, Options{Board: entry(t, "f030r8"), Baud: 9600, JustReset: true})
+			bootloader, heard, err := Connect(ctx, wire, Options{Board: board, Baud: 9600, JustReset: true})
 			if err == nil {
 				err = bootloader.Read(ctx, flashStart, make([]byte, 4))
 			}

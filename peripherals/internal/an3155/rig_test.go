@@ -35,7 +35,7 @@ type rig struct {
 	pending          []byte
 }
 
-func entry(t *testing.T, id string) boards.Board {
+func entry(t testing.TB, id string) boards.Board {
 	board, err := boards.Builtin().Board("nucleo-" + id)
 	testenv.Must(t, err)
 	return board
