@@ -1,6 +1,7 @@
 package peripherals
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,8 @@ func (j *job) complete(ctx context.Context, known converge.Contents) error {
 	restart, err := j.install(ctx, known, false, j.before, j.written)
 	if isUnreachable(err) {
 		return tools.Errorf(Interrupted, "%s was lost during the flash: %v", j.member.Name(), err).
-			WithHint("the flash is in the journal, and will be finished when the board is back: by the daemon, or before the next call to it")
+			WithHint("%s; the flash is in the journal, and will be finished when the board is back: by the daemon, or before the next call to it",
+				cmp.Or(tools.AsError(err).Hint, "check the board"))
 	}
 	inPlace := err == nil
 	if j.report.Verified = inPlace && !j.blind(); inPlace {

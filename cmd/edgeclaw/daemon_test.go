@@ -84,7 +84,7 @@ func TestATerminalGetsAProgressBar(t *testing.T) {
 		port, firmware := simulatedUno(t)
 		terminal := prepare(newHost(t, unoConfig, port)).atTerminal(t, "peripheral", "flash", firmware)
 		terminal.await("write    [##############################] 100%")
-		terminal.await("\r\x1b[KFlashed arduino-uno")
+		terminal.await("\r\x1b[KFlashed arduino-uno,")
 	})
 }
 

@@ -40,17 +40,28 @@ func TestAnMQTTCommandFlashesABoard(t *testing.T) {
 	uno, broker := avr.Start(t, avr.Uno()), mosquitto.Start(t)
 	daemon := newHost(t, shedConfig, broker.URL(), uno.Port).daemon()
 	person := newRemote(t, broker.Client)
-	progress := broker.Subscribe("edgeclaw/shed/progress/+")
+	progress, events := broker.Subscribe("edgeclaw/shed/progress/+"), broker.Subscribe("edgeclaw/shed/event/flash")
 
 	flashed := result[struct {
 		Bytes    int
 		Verified bool
-	}](t, person.call("hardware_flash", arguments{"data": testenv.Read(t, sketch.Hex)}))
+	}](t, person.call("hardware_flash", arguments{"data": testenv.Read(t, sketch.Hex), "expect": "shed 0", "expect_seconds": 100}))
 	if !flashed.Verified || flashed.Bytes != len(want) {
 		t.Errorf("the flash of %d bytes gave %+v", len(want), flashed)
 	}
 	if stage := decode[tools.Progress](t, progress.Next().Payload).Stage; stage == "" {
 		t.Error("the progress message has no stage")
+	}
+
+	event := decode[struct {
+		Event   string
+		Details struct {
+			Outcome string
+			By      tools.Principal
+		}
+	}](t, events.Next().Payload)
+	if event.Event != "flash" || event.Details.Outcome != "flashed" || event.Details.By.Origin != tools.MQTT {
+		t.Errorf("the event is %+v", event)
 	}
 
 	read := result[memoryRead](t, person.call("hardware_memory_read", arguments{"region": "flash", "address": "0x0", "length": len(want)}))

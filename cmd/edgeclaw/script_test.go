@@ -49,17 +49,18 @@ func awaitDaemon(t testing.TB, home string) {
 	})
 }
 
-// board ID PORT [SIGNATURE]
+// board ID PORT [DRIVE]
 func startBoard(script *testscript.TestScript, _ bool, args []string) {
 	entry, err := boards.Builtin().Board(args[0])
 	script.Check(err)
-	if len(args) > 2 {
-		entry.Chip.Signature = args[2]
-	}
 	board, err := sim.New(sim.Options{Board: entry})
 	script.Check(err)
 	script.Defer(func() { board.Close() })
 	script.Check(board.ServePTY(script.MkAbs(args[1])))
+	if len(args) > 2 {
+		script.Check(os.Mkdir(script.MkAbs(args[2]), 0o755))
+		script.Check(board.ServeDrive(script.MkAbs(args[2])))
+	}
 }
 
 // program ID FILE TEXT

@@ -35,7 +35,7 @@ func wired(t *testing.T, id, way string, adjust ...func(*sim.Options)) flashtest
 		folder := t.TempDir()
 		options := Options{Name: "pump", Board: entry, Way: way, Place: peripherals.Place{Path: testenv.Write(t, folder, "port", "")}}
 		plug := func(baud int) line.Port { return chip.PlugBootCable(baud) }
-		if options.Boot0, options.Reset = "dtr", "rts"; way == "gdb" {
+		if options.Boot0, options.Reset = "!dtr", "rts"; way == "gdb" {
 			options.Boot0, options.Reset, options.GDB = "", "", "127.0.0.1:1"
 			plug = func(baud int) line.Port { return chip.Plug(baud) }
 		}
