@@ -4,7 +4,7 @@ BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags "-s -w"
 TEST = $(GO) test -parallel 4
 FUZZTIME ?= 20s
 
-.PHONY: help build demo test lint cross fuzz bench
+.PHONY: help build demo test sweep lint cross fuzz bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' Makefile
@@ -22,6 +22,9 @@ test: ## Run the tests, and name those that this host had to skip
 		echo "  sudo apt install --no-install-recommends" $$(cat .ci/packages); fi; \
 	rm -f $$skips; exit $$status
 
+sweep: ## Make trouble at every step of a flash, of which make test runs a sample
+	EDGECLAW_TEST_SWEEP=1 $(TEST) -count=1 -timeout 60m -run 'Sweep|Nois' $(TESTFLAGS) ./cmd/... ./peripherals/...
+
 lint: ## Run golangci-lint and go vet
 	golangci-lint run ./...
 	$(GO) vet ./...
@@ -37,4 +40,4 @@ fuzz: ## Run each fuzz target for FUZZTIME
 	done
 
 bench: ## Run the benchmarks
-	$(GO) test -run '^$$' -bench . -benchmem ./...
+	$(GO) test -run '^$$' -bench . -benchmem -p 1 ./...

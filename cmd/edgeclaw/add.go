@@ -170,9 +170,9 @@ func (c *cli) editConfig(change func(*config.Draft) (edit, error)) error {
 		if err != nil {
 			return err
 		}
-		return printJSON(tools.Reply{OK: true, Result: result})
+		return c.printJSON(tools.Reply{OK: true, Result: result})
 	}
-	fmt.Println(printable(done.text))
+	fmt.Fprintln(&c.out, printable(done.text))
 	for _, note := range done.Notes {
 		c.terminal.note(note)
 	}

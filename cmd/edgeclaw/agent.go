@@ -26,7 +26,7 @@ func (c *cli) agentCommand() *cobra.Command {
 }
 
 func (c *cli) ask(ctx context.Context, args arguments) error {
-	return call(ctx, c, tools.PromptTool, args, func(answer struct{ Text string }) { fmt.Println(printable(answer.Text)) })
+	return call(ctx, c, tools.PromptTool, args, func(answer struct{ Text string }) { fmt.Fprintln(&c.out, printable(answer.Text)) })
 }
 
 func (c *cli) chat(ctx context.Context) error {

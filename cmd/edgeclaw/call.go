@@ -28,7 +28,7 @@ func (c *cli) callCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return call(command.Context(), c, words[0], args, func(result json.RawMessage) { fmt.Println(indented(result)) })
+			return call(command.Context(), c, words[0], args, func(result json.RawMessage) { fmt.Fprintln(&c.out, indented(result)) })
 		},
 	}
 }

@@ -22,6 +22,7 @@ type cli struct {
 	configPath string
 	// started is set once the command line has been accepted.
 	started  bool
+	out      output
 	terminal *terminal
 	client   *app.Client
 }
@@ -78,7 +79,7 @@ func call[R any](ctx context.Context, c *cli, tool string, args any, show func(R
 		return reply.Error
 	}
 	if c.json {
-		return printJSON(reply)
+		return c.printJSON(reply)
 	}
 	var result R
 	if err := json.Unmarshal(reply.Result, &result); err != nil {

@@ -54,7 +54,7 @@ func (c *cli) cronAddCommand() *cobra.Command {
 				if added.Replaced {
 					verb = "Replaced"
 				}
-				fmt.Printf("%s %s. Next run: %s.\n", verb, added.Name, added.next())
+				fmt.Fprintf(&c.out, "%s %s. Next run: %s.\n", verb, added.Name, added.next())
 				if added.Note != "" {
 					c.terminal.note(added.Note)
 				}
@@ -98,7 +98,7 @@ func (c *cli) printJobs(list jobList) {
 		}
 		rows.add(j.Name, j.Schedule, cmp.Or(j.Tool, "a prompt"), j.Origin, j.next(), last)
 	}
-	rows.print()
+	c.printTable(rows)
 	if !list.Running {
 		c.terminal.note("jobs run only while the daemon does: start it with `edgeclaw run`")
 	}
@@ -108,7 +108,7 @@ func (c *cli) cronRemoveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "remove NAME", Short: "Remove a job", Args: takes(1, 1),
 		RunE: func(command *cobra.Command, words []string) error {
-			return call(command.Context(), c, "cron_remove", arguments{"name": words[0]}, func(removed job) { fmt.Printf("Removed %s.\n", removed.Name) })
+			return call(command.Context(), c, "cron_remove", arguments{"name": words[0]}, func(removed job) { fmt.Fprintf(&c.out, "Removed %s.\n", removed.Name) })
 		},
 	}
 }

@@ -168,3 +168,39 @@ func TestAChildProcessCannotBecomeTheCLI(t *testing.T) {
 		t.Errorf("the child saw %s", output)
 	}
 }
+
+func TestACommandNeverUsesAnotherCommandsConfig(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "peripherals.boards = [{ name = 'mine', board = 'arduino-uno', path = 'a' }]")
+	other := testenv.Write(t, h.home, "other.toml", "peripherals.boards = [{ name = 'other', board = 'arduino-uno', path = 'b' }]")
+	holder := h.start("--config", other, "call", "shell", "command=touch begun; sleep 100")
+	holder.Until("the command to begin", func() bool {
+		_, err := os.Stat(filepath.Join(h.home, "workspace", "begun"))
+		return err == nil
+	})
+	list := h.start("peripheral", "list")
+	list.Await("waiting for the edgeclaw that holds")
+	holder.Stop(syscall.SIGINT)
+	list.Await("mine")
+}
+
+func TestAConfigThatTheDaemonHasNotReadIsMentioned(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "")
+	h.daemon()
+	testenv.Must(t, os.Chtimes(filepath.Join(h.home, "config.toml"), time.Time{}, time.Now().Add(time.Minute)))
+	if output := h.run("tools"); !strings.Contains(output, "restart the daemon") {
+		t.Errorf("got %s", output)
+	}
+}
+
+func TestOutputThatCannotBeWrittenIsAFailure(t *testing.T) {
+	t.Parallel()
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	testenv.Must(t, err)
+	defer full.Close()
+	command := newHost(t, "").command("tools")
+	if command.Stdout = full; command.Run() == nil {
+		t.Error("it ended with status 0")
+	}
+}

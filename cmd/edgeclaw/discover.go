@@ -38,10 +38,10 @@ func (c *cli) printDiscovery(found discovery.Result) {
 	if len(found.Devices) == 0 {
 		c.terminal.note("nothing is plugged in: check the cable, since some only charge")
 	} else {
-		rows.print()
+		c.printTable(rows)
 	}
 	for _, lines := range advice {
-		fmt.Printf("\n%s\n", printable(lines))
+		fmt.Fprintf(&c.out, "\n%s\n", printable(lines))
 	}
 	for _, note := range found.Notes {
 		c.terminal.note(note)

@@ -142,13 +142,13 @@ func (c *cli) printFlash(report flashReport) {
 	}
 	switch {
 	case report.Plan != nil:
-		fmt.Printf("Dry run for %s: nothing was written.\n", report.Board)
+		fmt.Fprintf(&c.out, "Dry run for %s: nothing was written.\n", report.Board)
 		rows.add("  would write", fmt.Sprintf("what differs in %s (erase units: %d)", strings.Join(report.Plan.Ranges, ", "), report.Plan.Units))
 		defer c.noteReset(report.Board, report.Plan.Reset)
 	case report.UnitsWritten == 0:
-		fmt.Printf("%s already holds this image, as version %d: %s.\n", report.Board, report.Version, strings.TrimPrefix(done, "backed up, "))
+		fmt.Fprintf(&c.out, "%s already holds this image, as version %d: %s.\n", report.Board, report.Version, strings.TrimPrefix(done, "backed up, "))
 	default:
-		fmt.Printf("Flashed %s, as version %d: %s.\n", report.Board, report.Version, done)
+		fmt.Fprintf(&c.out, "Flashed %s, as version %d: %s.\n", report.Board, report.Version, done)
 		rows.add("  writes", report.UnitsWritten)
 	}
 	for _, part := range report.LeftOut {
@@ -160,5 +160,5 @@ func (c *cli) printFlash(report flashReport) {
 	for _, protection := range slices.Sorted(maps.Keys(report.Unprotected)) {
 		rows.add("  unprotected", strings.ReplaceAll(protection, "_", " ")+": "+report.Unprotected[protection])
 	}
-	rows.print()
+	c.printTable(rows)
 }

@@ -54,7 +54,7 @@ func (c *cli) printInfo(info boardInfo) {
 	} else {
 		rows.add("Answered", describeIdentity(*info.Answered))
 	}
-	rows.print()
+	c.printTable(rows)
 	c.noteReset(info.Board, info.Reset)
 }
 
@@ -104,7 +104,7 @@ func (c *cli) mapCommand() *cobra.Command {
 				var rows table
 				rows.add("REGION", "FROM", "TO", "SIZE", "ERASE UNITS")
 				addRegions(&rows, "", result.Regions)
-				rows.print()
+				c.printTable(rows)
 			})
 		},
 	}
@@ -135,7 +135,7 @@ func (c *cli) readCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, words []string) error {
 			return call(command.Context(), c, "hardware_memory_read", flagArguments(command).withBoard(words), func(result memoryRead) {
 				data, _ := hex.DecodeString(result.Hex)
-				printHexDump(uint32(result.Address), data)
+				c.printHexDump(uint32(result.Address), data)
 				c.noteReset(result.Board, result.Reset)
 			})
 		},

@@ -63,5 +63,5 @@ func (c *cli) printHistory(history flashHistory) {
 		}
 		rows.add(number, localTime(v.Time), by, fmt.Sprintf("%.12s", v.Image), strings.ReplaceAll(v.Outcome, "_", " "), strings.Join(notes, "; "))
 	}
-	rows.print()
+	c.printTable(rows)
 }

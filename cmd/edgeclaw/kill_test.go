@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -83,7 +82,7 @@ func TestSweepOfAKilledProcess(t *testing.T) {
 	for _, healthy := range []bool{true, false} {
 		steps := killedFlash(t, broker, healthy, 0)
 		for step := int64(1); step <= steps; step++ {
-			if os.Getenv("EDGECLAW_TEST_SWEEP") != "" || step == steps*3/4 {
+			if testenv.Thorough() || step == steps*3/4 {
 				t.Run(fmt.Sprintf("healthy=%v at step %d of %d", healthy, step, steps), func(t *testing.T) {
 					t.Parallel()
 					killedFlash(t, broker, healthy, step)

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,7 @@ func main() {
 			err = closeErr
 		}
 	}
-	if err != nil {
+	if err = cmp.Or(err, c.out.err); err != nil {
 		c.printFailure(tools.AsError(err))
 		os.Exit(exitCode(err))
 	}
@@ -146,8 +147,8 @@ func (c *cli) versionCommand() *cobra.Command {
 
 func (c *cli) printVersion(*cobra.Command, []string) error {
 	if c.json {
-		return printJSON(map[string]string{"version": app.Version()})
+		return c.printJSON(map[string]string{"version": app.Version()})
 	}
-	_, err := fmt.Println("edgeclaw", app.Version())
+	_, err := fmt.Fprintln(&c.out, "edgeclaw", app.Version())
 	return err
 }

@@ -29,7 +29,7 @@ func (c *cli) listCommand() *cobra.Command {
 				for _, board := range result.Boards {
 					rows.add(board.Name, board.Board, presence(board.Present), board.Port)
 				}
-				rows.print()
+				c.printTable(rows)
 			})
 		},
 	}

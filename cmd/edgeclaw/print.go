@@ -2,20 +2,34 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 	"unicode"
 
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-func printJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
+// output is standard output. It remembers a failure, which ends up in the exit status.
+type output struct{ err error }
+
+func (o *output) Write(data []byte) (int, error) {
+	n, err := os.Stdout.Write(data)
+	if !errors.Is(err, syscall.EPIPE) { // as from head, which has had all it wants
+		o.err = cmp.Or(o.err, err)
+	}
+	return n, err
+}
+
+func (c *cli) printJSON(value any) error {
+	encoder := json.NewEncoder(&c.out)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }
@@ -28,7 +42,7 @@ func indented(text json.RawMessage) string {
 
 func (c *cli) printFailure(failure *tools.Error) {
 	if c.json {
-		_ = printJSON(tools.Reply{Error: failure}) // the exit status still tells
+		_ = c.printJSON(tools.Reply{Error: failure}) // the exit status still tells
 		return
 	}
 	fmt.Fprintln(os.Stderr, "edgeclaw: error:", printable(strings.ReplaceAll(failure.Message, context.Canceled.Error(), "interrupted")))
@@ -65,15 +79,15 @@ func (t *table) add(cells ...any) {
 	*t = append(*t, row)
 }
 
-func (t *table) print() {
+func (c *cli) printTable(rows table) {
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, row := range *t {
+	for _, row := range rows {
 		fmt.Fprintln(columns, strings.Join(row, "\t"))
 	}
 	columns.Flush()
 	for line := range strings.Lines(text.String()) {
-		fmt.Println(strings.TrimRight(line, " \n"))
+		fmt.Fprintln(&c.out, strings.TrimRight(line, " \n"))
 	}
 }
 
@@ -84,7 +98,7 @@ func size(count uint32) string {
 	return fmt.Sprintf("%d bytes", count)
 }
 
-func printHexDump(address uint32, data []byte) {
+func (c *cli) printHexDump(address uint32, data []byte) {
 	const width = 16
 	for ; len(data) > 0; address, data = address+width, data[min(width, len(data)):] {
 		row := data[:min(width, len(data))]
@@ -95,6 +109,6 @@ func printHexDump(address uint32, data []byte) {
 			}
 		}
 		half := min(width/2, len(row))
-		fmt.Printf("%08x  %-23s  %-23s  |%s|\n", address, fmt.Sprintf("% x", row[:half]), fmt.Sprintf("% x", row[half:]), text)
+		fmt.Fprintf(&c.out, "%08x  %-23s  %-23s  |%s|\n", address, fmt.Sprintf("% x", row[:half]), fmt.Sprintf("% x", row[half:]), text)
 	}
 }

@@ -29,7 +29,7 @@ func (c *cli) toolsCommand() *cobra.Command {
 			case len(words) == 1:
 				return c.printTool(list, words[0])
 			case c.json:
-				return printJSON(list)
+				return c.printJSON(list)
 			}
 			var rows table
 			rows.add("TOOL", "RISK", "WHAT IT DOES")
@@ -39,7 +39,7 @@ func (c *cli) toolsCommand() *cobra.Command {
 				}
 				rows.add(tool.Name, risk(tool), tool.Description)
 			}
-			rows.print()
+			c.printTable(rows)
 			return nil
 		},
 	}
@@ -57,14 +57,14 @@ func (c *cli) printTool(list []tools.Info, name string) error {
 			continue
 		}
 		if c.json {
-			return printJSON(tool)
+			return c.printJSON(tool)
 		}
-		return printHelp(tool)
+		return c.printHelp(tool)
 	}
 	return tools.Errorf(tools.UnknownTool, "there is no tool named %s", names.Quote(name)).WithHint("%s", names.Suggest(name, known))
 }
 
-func printHelp(tool tools.Info) error {
+func (c *cli) printHelp(tool tools.Info) error {
 	var schema struct {
 		Required   []string
 		Properties map[string]struct {
@@ -77,12 +77,12 @@ func printHelp(tool tools.Info) error {
 	if err := json.Unmarshal(tool.Parameters, &schema); err != nil {
 		return err
 	}
-	fmt.Printf("%s: %s\n\nRisk: %s\n", tool.Name, printable(tool.Description), risk(tool))
+	fmt.Fprintf(&c.out, "%s: %s\n\nRisk: %s\n", tool.Name, printable(tool.Description), risk(tool))
 	if len(tool.Aliases) > 0 {
-		fmt.Println("Also called:", strings.Join(tool.Aliases, ", "))
+		fmt.Fprintln(&c.out, "Also called:", strings.Join(tool.Aliases, ", "))
 	}
 	if !tool.Enabled {
-		fmt.Printf("Switched off: %s; %s\n", tool.Reason.Message, tool.Reason.Hint)
+		fmt.Fprintf(&c.out, "Switched off: %s; %s\n", tool.Reason.Message, tool.Reason.Hint)
 	}
 	var rows table
 	for _, name := range slices.Sorted(maps.Keys(schema.Properties)) {
@@ -96,8 +96,8 @@ func printHelp(tool tools.Info) error {
 		rows.add("  "+name, cmp.Or(strings.Join(property.Enum, "|"), kind), note, property.Description)
 	}
 	if len(rows) > 0 {
-		fmt.Println("\nArguments:")
-		rows.print()
+		fmt.Fprintln(&c.out, "\nArguments:")
+		c.printTable(rows)
 	}
 	return nil
 }

@@ -33,8 +33,8 @@ func (s *story) play(ctx context.Context) error {
 		"Simulated: the Arduino Uno. It speaks Optiboot's protocol on a pty, and runs no AVR code.\n" +
 		"No model is involved, and nothing outside a temporary folder is touched.")
 	program := sim.Program(s.uno, "pump ready", 1000)
-	s.step("Flash the board with one MQTT message.")
-	if _, err := s.call(ctx, "flash", "hardware_flash", object{"data": program.IntelHex()}, ""); err != nil {
+	s.step("Flash the board with one MQTT message: back up, write, verify, and hear it start.")
+	if _, err := s.call(ctx, "flash", "hardware_flash", object{"data": program.IntelHex(), "expect": "pump ready"}, ""); err != nil {
 		return err
 	}
 	s.step("Read its first bytes back.")

@@ -61,3 +61,7 @@ func OutsideFile(t testing.TB, name string) string {
 	}
 	return filepath.Join(folder, name)
 }
+
+// Thorough reports whether to run every case of a sweep, as `make sweep` does,
+// and not a sample.
+func Thorough() bool { return os.Getenv("EDGECLAW_TEST_SWEEP") != "" }

@@ -49,7 +49,7 @@ func (b bridged) Connect(ctx context.Context, _ peripherals.Purpose) (_ peripher
 		if !errors.Is(err, line.ErrSilent) && tools.AsError(err).Code != peripherals.LinkFailed {
 			return nil, err
 		}
-		if len(heard) == 0 || isText(sample) && !isText(heard) {
+		if len(heard) == 0 || line.IsText(sample) && !line.IsText(heard) {
 			heard = sample
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/peripherals"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -18,20 +19,10 @@ func (b *board) explainNoAnswer(heard []byte) error {
 	case len(heard) == 0:
 		return tools.Errorf(peripherals.NoAnswer, "%s: the line was silent", what).
 			WithHint("check that this port is the %s, that it has power and a bootloader, and that nothing is wired to its RX, TX or RESET", b.options.Board.Name)
-	case isText(heard):
+	case line.IsText(heard):
 		return tools.Errorf(peripherals.NoAnswer, "%s: a program kept printing %s", what, names.Quote(string(heard))).
 			WithHint("the board did not reset: check that DTR reaches RESET and that no capacitor or cut trace disables auto-reset")
 	}
 	return tools.Errorf(peripherals.NoAnswer, "%s: it sent garbage (% x)", what, heard[:min(len(heard), 12)]).
 		WithHint("the speed is probably wrong: check that board = %q in config.toml is right, or set bootloader_baud", b.options.Board.ID)
-}
-
-func isText(heard []byte) bool {
-	printable := 0
-	for _, b := range heard {
-		if b >= ' ' && b <= '~' || b == '\r' || b == '\n' || b == '\t' {
-			printable++
-		}
-	}
-	return len(heard) >= 3 && printable*10 >= len(heard)*9
 }

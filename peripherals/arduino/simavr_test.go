@@ -83,17 +83,19 @@ func large(tables, size, constant int) (source, output string) {
 	return text.String(), fmt.Sprint(sum, " ", constant)
 }
 
-// It takes half a minute on the wire alone.
-func TestSweepAMegaRunsASketchAbove128KB(t *testing.T) {
-	if !flashtest.Thorough() {
-		t.Skip("make sweep runs this")
-	}
+// The whole of it takes half a minute on the wire alone, so only a sweep goes
+// above 128 KB.
+func TestSweepAMegaRunsALargeSketch(t *testing.T) {
 	t.Parallel()
-	source, output := large(5, 27000, 1001)
+	tables, least := 3, 64<<10
+	if testenv.Thorough() {
+		tables, least = 6, 128<<10
+	}
+	source, output := large(tables, 22000, 1001)
 	sketch := avr.Mega().Compile(t, source)
 	host, emulated := emulate(t, avr.Mega())
 	wantResult(t, host.Call("hardware_flash", object{"data": testenv.Read(t, sketch.Hex), "backup": false, "expect": output, "expect_seconds": 100}))
-	if want := testenv.Read(t, sketch.Bin); len(want) <= 128<<10 || !bytes.HasPrefix(emulated.Flash(), want) {
+	if want := testenv.Read(t, sketch.Bin); len(want) <= least || !bytes.HasPrefix(emulated.Flash(), want) {
 		t.Errorf("the emulator's flash does not hold the sketch's %d bytes", len(want))
 	}
 }

@@ -1,13 +1,14 @@
 package discovery
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/stlink"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/usb"
 )
 
@@ -24,13 +25,8 @@ func (s *scan) linkTo(device usb.Device) string {
 
 // mountPoint is where the device's drive is mounted, or "".
 func (s *scan) mountPoint(device usb.Device) (folder string) {
-	table, _ := os.ReadFile(s.bus.Path("proc/self/mounts"))
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-	for line := range strings.Lines(string(table)) {
-		fields := strings.Fields(line)
-		if len(fields) > 1 && slices.Contains(device.Disks, strings.TrimRight(unescape.Replace(fields[0]), "0123456789")) {
-			folder = unescape.Replace(fields[1]) // the last: an earlier one may be left from an unplugged drive
-		}
+	for _, disk := range device.Disks {
+		folder = cmp.Or(folder, stlink.MountPoint(s.bus, disk), stlink.MountPoint(s.bus, disk+"1"))
 	}
 	return folder
 }
@@ -48,9 +44,7 @@ func driveCode(drive string) string {
 		}
 		defer file.Close()
 		page, _ := io.ReadAll(io.LimitReader(file, 4096))
-		if match := regexp.MustCompile(`(?i)\?code=([0-9a-f]{4})`).FindSubmatch(page); match != nil {
-			return string(match[1])
-		}
+		return stlink.BoardCode(page)
 	}
 	return ""
 }

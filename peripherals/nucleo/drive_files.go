@@ -1,14 +1,14 @@
 package nucleo
 
 import (
-	"bytes"
-	"encoding/hex"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/stlink"
 )
 
 const (
@@ -53,7 +53,7 @@ func readDrive(folder string) (view driveView, err error) {
 			view.program = entry.Name()
 		case "MBED.HTM":
 			text, _, err = readDriveFile(path)
-			view.code = parseDriveCode(text)
+			view.code = stlink.BoardCode(text)
 		case "FAIL.TXT":
 			text, view.failure, err = readDriveFile(path)
 			view.failureText = strings.Join(strings.Fields(strings.Trim(string(text), "\ufeff\x00")), " ")
@@ -77,19 +77,6 @@ func readDriveFile(path string) ([]byte, fs.FileInfo, error) {
 	text, readErr := io.ReadAll(io.LimitReader(file, driveMaxText))
 	info, statErr := file.Stat()
 	return text, info, errors.Join(readErr, statErr)
-}
-
-// parseDriveCode finds the board's four digits in the address that MBED.HTM
-// leads to, or returns "".
-func parseDriveCode(page []byte) string {
-	for _, mark := range []string{"?code=", "&code=", "&amp;code="} {
-		_, rest, _ := bytes.Cut(bytes.ToLower(page), []byte(mark))
-		code := string(rest[:min(4, len(rest))])
-		if _, err := hex.DecodeString(code); err == nil && len(code) == 4 {
-			return strings.ToUpper(code)
-		}
-	}
-	return ""
 }
 
 // failedSince reports a FAIL.TXT that is not the very one that was there before.

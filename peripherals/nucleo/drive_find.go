@@ -1,21 +1,14 @@
 package nucleo
 
 import (
-	"bufio"
-	"io"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/peripherals"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/stlink"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/usb"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
-
-// driveMaxMountLine is far more than two paths need. Only an overlay's list of
-// layers is longer, and that comes after all that is read.
-const driveMaxMountLine = 64 << 10
 
 // probe finds the board's ST-Link. It never picks among several.
 func (w *driveWay) probe() (usb.Device, error) {
@@ -54,63 +47,4 @@ func (w *driveWay) disk() (string, error) {
 	return probe.Disks[0], nil
 }
 
-// mountPoint is where disk is mounted, or "". Every mount of it shows the same.
-func (w *driveWay) mountPoint(disk string) string {
-	table, err := os.Open(w.finder.Bus.Path("proc/self/mountinfo"))
-	if err != nil {
-		return ""
-	}
-	defer table.Close()
-	mounts := parseDriveMounts(table)
-	for i, mount := range mounts {
-		hidden := slices.ContainsFunc(mounts[i+1:], func(later driveMount) bool { return later.point == mount.point })
-		if !hidden && driveSameFile(mount.source, disk) {
-			return mount.point
-		}
-	}
-	return ""
-}
-
-func driveSameFile(a, b string) bool {
-	if !strings.HasPrefix(a, "/") || strings.HasPrefix(a, "//") { // such as tmpfs, or a server's share
-		return false
-	}
-	first, _ := os.Stat(a)
-	second, _ := os.Stat(b)
-	return os.SameFile(first, second)
-}
-
-// driveMount is a file system that is mounted whole.
-type driveMount struct{ source, point string }
-
-// parseDriveMounts reads the format of /proc/PID/mountinfo, and skips what is not.
-func parseDriveMounts(table io.Reader) (mounts []driveMount) {
-	lines := bufio.NewReaderSize(table, driveMaxMountLine)
-	for continued := false; ; {
-		line, cut, err := lines.ReadLine()
-		if err != nil {
-			return mounts
-		}
-		before, after, _ := strings.Cut(string(line), " - ")
-		mount, system := strings.Split(before, " "), strings.Split(after, " ")
-		if !continued && len(mount) >= 6 && len(system) >= 2 && mount[3] == "/" && strings.HasPrefix(mount[4], "/") {
-			mounts = append(mounts, driveMount{source: unescapeMountPath(system[1]), point: unescapeMountPath(mount[4])})
-		}
-		continued = cut
-	}
-}
-
-// unescapeMountPath undoes the kernel's octal escapes, such as \040 for a space.
-func unescapeMountPath(field string) string {
-	var path []byte
-	for i := 0; i < len(field); i++ {
-		value := field[i]
-		if value == '\\' && i+3 < len(field) {
-			if escaped, err := strconv.ParseUint(field[i+1:i+4], 8, 8); err == nil {
-				value, i = byte(escaped), i+3
-			}
-		}
-		path = append(path, value)
-	}
-	return string(path)
-}
+func (w *driveWay) mountPoint(disk string) string { return stlink.MountPoint(w.finder.Bus, disk) }

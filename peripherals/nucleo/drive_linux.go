@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/stlink"
 )
 
 // systemMounter mounts by itself where it has the right, and else through
@@ -37,7 +39,7 @@ func (systemMounter) unmount(ctx context.Context, folder string) error {
 	if errors.Is(err, fs.ErrPermission) {
 		return runMountProgram(ctx, "umount", folder)
 	}
-	if err == nil && driveSameFile(filepath.Dir(folder), os.TempDir()) {
+	if err == nil && stlink.SameFile(filepath.Dir(folder), os.TempDir()) {
 		_ = os.Remove(folder) // an empty folder does no harm
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/peripherals"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/stlink"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -88,7 +89,7 @@ func (w *driveWay) checkDriveIsProbes() error {
 	}
 	for _, other := range w.finder.Bus.Devices() {
 		for _, disk := range other.Disks {
-			if other.Position != ours.Position && driveSameFile(w.mountPoint(disk), w.options.Drive) {
+			if other.Position != ours.Position && stlink.SameFile(w.mountPoint(disk), w.options.Drive) {
 				return tools.Errorf(peripherals.WrongBoard, "%s is the drive of the device in USB port %s, and not of %s", w.options.Drive, other.Position, w.finder).
 					WithHint("take drive out of config.toml, and edgeclaw finds the right one")
 			}
@@ -103,7 +104,7 @@ func (w *driveWay) lastingName(disk string) string {
 		folder := filepath.Join(filepath.Dir(disk), "disk", kind)
 		links, _ := os.ReadDir(folder)
 		for _, link := range links {
-			if path := filepath.Join(folder, link.Name()); driveSameFile(path, disk) {
+			if path := filepath.Join(folder, link.Name()); stlink.SameFile(path, disk) {
 				return path
 			}
 		}

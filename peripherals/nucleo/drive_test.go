@@ -27,6 +27,8 @@ func drivePage(code string) string {
 	return `<meta http-equiv="refresh" content="0; url=http://mbed.org/device/?code=` + code + `0221AB"/>`
 }
 
+type driveMount struct{ source, point string }
+
 // driveRig is a made-up host, whose mounts are folders and lines in its table.
 type driveRig struct {
 	*usbtree.Tree

@@ -35,20 +35,10 @@ func (w *romWay) explainNoAnswer(ctx context.Context, wire *line.Line, heard []b
 	case len(printed) == 0:
 		return tools.Errorf(peripherals.NoAnswer, "%s: the line was silent", what).
 			WithHint("%s; check the power, and that TX and RX are crossed and on a UART that the bootloader uses (ST's AN2606 lists them)", enter)
-	case romHeardText(printed):
+	case line.IsText(printed):
 		return tools.Errorf(peripherals.NoAnswer, "%s: a program kept printing %s", what, names.Quote(string(printed))).
 			WithHint("%s", enter)
 	}
 	return tools.Errorf(peripherals.NoAnswer, "%s: it sent garbage (% x)", what, printed[:min(len(printed), 12)]).
 		WithHint("a bootloader keeps the first speed that it hears: %s; check the ground wire, or lower bootloader_baud", enter)
-}
-
-func romHeardText(heard []byte) bool {
-	odd := 0
-	for _, value := range heard {
-		if value > '~' || value < ' ' && (value < '\t' || value > '\r') {
-			odd++
-		}
-	}
-	return len(heard) >= 3 && odd <= len(heard)/10
 }

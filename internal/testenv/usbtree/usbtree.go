@@ -102,7 +102,7 @@ func (tree *Tree) Plug(device Device) {
 		entry.made = append(entry.made, "dev/"+device.Disk)
 	}
 	if device.Mount != "" {
-		entry.mount = tree.Port(device.Disk) + " " + strings.ReplaceAll(device.Mount, " ", `\040`) + " vfat rw,nosuid,nodev 0 0\n"
+		entry.mount = "40 22 8:0 / " + strings.ReplaceAll(device.Mount, " ", `\040`) + " rw,nosuid,nodev - vfat " + tree.Port(device.Disk) + " rw\n"
 	}
 	entry.made = append(entry.made, tree.link("sys/bus/usb/devices/"+device.Position, folder))
 	tree.plugged[device.Position] = entry
@@ -137,11 +137,11 @@ func deviceFolder(position string) string {
 }
 
 func (tree *Tree) writeMounts() {
-	table := "/dev/root / ext4 rw,noatime 0 0\n"
+	table := "22 1 179:2 / / rw,noatime - ext4 /dev/root rw\n"
 	for _, entry := range tree.plugged {
 		table += entry.mount
 	}
-	tree.attributes("proc/self", "mounts", strings.TrimSuffix(table, "\n"))
+	tree.attributes("proc/self", "mountinfo", strings.TrimSuffix(table, "\n"))
 }
 
 // attributes leaves out an empty value, as the kernel does a missing string.

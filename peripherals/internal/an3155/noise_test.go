@@ -39,7 +39,7 @@ func noise(seed, stream uint64, every int) func([]byte) []byte {
 // As in a flash, a failed link gets a new one, and a unit that reads back wrong
 // is written again. No read may lie, and no other unit may change.
 func TestANoisyWireGivesTheRightBytesOrLinkFailed(t *testing.T) {
-	for seed := range uint64(noisySeeds) {
+	for seed := range map[bool]uint64{false: 60, true: 6000}[testenv.Thorough()] {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRig(t, sim.Options{Board: entry(t, []string{"f103rb", "g071rb", "f401re"}[seed%3])})

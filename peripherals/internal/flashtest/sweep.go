@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -118,10 +117,6 @@ func (r *trial) settle(host *Host, reported string) {
 	}
 }
 
-// Thorough reports whether to run every case of a sweep, as `make sweep` does,
-// and not a sample.
-func Thorough() bool { return os.Getenv("EDGECLAW_TEST_SWEEP") != "" }
-
 // Sweep makes each kind of trouble at each step of a flash.
 func (b Bench) Sweep(t *testing.T) {
 	for _, healthy := range []bool{true, false} {
@@ -139,7 +134,7 @@ func (b Bench) Sweep(t *testing.T) {
 		cases := 0
 		for step := 1; step <= steps; step++ {
 			for i, trouble := range []string{"glitch", "cut", "torn cut", "power cut", "kill"} {
-				if !Thorough() && (step+i)%max(5, steps/8) != 0 {
+				if !testenv.Thorough() && (step+i)%max(5, steps/8) != 0 {
 					continue
 				}
 				cases++
@@ -183,7 +178,7 @@ func (r *trial) suffer(trouble string) {
 // Noise flashes over a wire that drops, doubles and corrupts bytes.
 func (b Bench) Noise(t *testing.T) {
 	seeds, faults, outcomes := uint64(12), 0, map[string]int{}
-	if Thorough() {
+	if testenv.Thorough() {
 		seeds = 500
 	}
 	for seed := range seeds {

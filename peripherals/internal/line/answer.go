@@ -41,3 +41,14 @@ func OutOfStep(format string, args ...any) error {
 	return tools.Errorf(peripherals.LinkFailed, "the bootloader "+format, args...).
 		WithHint("check the cable and the board's power, and that nothing else is wired to RX and TX")
 }
+
+// IsText tells a running program's output from the garbage of a wrong speed.
+func IsText(heard []byte) bool {
+	printable := 0
+	for _, b := range heard {
+		if b >= ' ' && b <= '~' || b == '\r' || b == '\n' || b == '\t' {
+			printable++
+		}
+	}
+	return len(heard) >= 3 && printable*10 >= len(heard)*9
+}

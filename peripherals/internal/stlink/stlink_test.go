@@ -1,4 +1,4 @@
-package nucleo
+package stlink
 
 import (
 	"fmt"
@@ -8,20 +8,22 @@ import (
 	"testing"
 )
 
+const page = `<meta http-equiv="refresh" content="0; url=http://mbed.org/device/?code=07200221AB"/>`
+
 func TestDriveMountsAreReadFromMountinfo(t *testing.T) {
 	const good = "40 22 8:0 / /mnt rw - vfat /dev/sda rw\n"
-	sda := []driveMount{{"/dev/sda", "/mnt"}}
+	sda := []mount{{"/dev/sda", "/mnt"}}
 	for name, c := range map[string]struct {
 		table string
-		want  []driveMount
+		want  []mount
 	}{
 		"optional fields":       {"40 22 8:0 / /mnt rw shared:1 master:2 - vfat /dev/sda rw", sda},
-		"escapes":               {`40 22 8:0 / /a\040-\040b\134040\9 rw - vfat /dev/a\011 rw`, []driveMount{{"/dev/a\t", `/a - b\040\9`}}},
+		"escapes":               {`40 22 8:0 / /a\040-\040b\134040\9 rw - vfat /dev/a\011 rw`, []mount{{"/dev/a\t", `/a - b\040\9`}}},
 		"a folder bound":        {"41 22 8:0 /sub /srv rw - vfat /dev/sda rw\n" + good, sda},
 		"blank and short lines": {"\r\n40 22 - \n" + good, sda},
-		"an endless line":       {strings.Repeat("x", 2*driveMaxMountLine) + good + good, sda},
+		"an endless line":       {strings.Repeat("x", 2*maxMountLine) + good + good, sda},
 	} {
-		if got := parseDriveMounts(strings.NewReader(c.table)); !slices.Equal(got, c.want) {
+		if got := parseMounts(strings.NewReader(c.table)); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}
@@ -32,8 +34,8 @@ func FuzzDriveMountPointSurvivesTheKernelsEscapes(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name, otherLines string) {
 		name = name[:min(len(name), 4096)]
 		escaped := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(name)
-		got := parseDriveMounts(strings.NewReader(fmt.Sprintf("%s\n40 22 8:0 / /%s rw - vfat /dev/sda rw\n", otherLines, escaped)))
-		if len(got) == 0 || got[len(got)-1] != (driveMount{"/dev/sda", "/" + name}) {
+		got := parseMounts(strings.NewReader(fmt.Sprintf("%s\n40 22 8:0 / /%s rw - vfat /dev/sda rw\n", otherLines, escaped)))
+		if len(got) == 0 || got[len(got)-1] != (mount{"/dev/sda", "/" + name}) {
 			t.Errorf("got %q", got)
 		}
 	})
@@ -41,24 +43,24 @@ func FuzzDriveMountPointSurvivesTheKernelsEscapes(f *testing.F) {
 
 func TestDriveCodeIsReadFromMBEDHTM(t *testing.T) {
 	for page, want := range map[string]string{
-		drivePage("0720"): "0720",
+		page: "0720",
 		`window.location.replace("https://os.mbed.com/x?v=2&code=0a41ff");`: "0A41",
 		"?code=07":     "",
 		"?code=zzzz07": "",
 		"barcode=0720": "",
 	} {
-		if got := parseDriveCode([]byte(page)); got != want {
+		if got := BoardCode([]byte(page)); got != want {
 			t.Errorf("%s gave %q, want %q", page, got, want)
 		}
 	}
 }
 
 func FuzzDriveCodeIsFourDigitsFromThePage(f *testing.F) {
-	f.Add(drivePage("0720"))
+	f.Add(page)
 	f.Add("\xff?CODE=İ0720")
 	digits := regexp.MustCompile(`^([0-9A-F]{4})?$`)
 	f.Fuzz(func(t *testing.T, page string) {
-		if code := parseDriveCode([]byte(page)); !digits.MatchString(code) || !strings.Contains(strings.ToUpper(page), code) {
+		if code := BoardCode([]byte(page)); !digits.MatchString(code) || !strings.Contains(strings.ToUpper(page), code) {
 			t.Errorf("got %q", code)
 		}
 	})
