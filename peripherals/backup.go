@@ -43,16 +43,22 @@ func (j *job) backUp(ctx context.Context, records history.Records) (converge.Con
 			return slices.ContainsFunc(j.written.Segments, func(s boards.Segment) bool { return s.Span().Contains(unit) })
 		})...)
 	}
+	j.flash.Overwrite = !j.record.BackedUp && j.args.Force
 	lastSeen := j.lastSeen(records.Last())
 	known, err := j.flash.Backup(ctx, units, j.written, lastSeen)
 	if errors.Is(err, converge.ErrUnsteady) {
 		err = tools.Errorf(LinkFailed, "%v", err).WithHint("check the cable and the board's power, and that nothing else is wired to RX and TX")
+	}
+	if hasCode(err, NotReadable) {
+		refusal := tools.AsError(err)
+		err = refusal.WithHint("%s; if a power cut tore a write, backup=false with force overwrites it", refusal.Hint)
 	}
 	if err != nil {
 		return nil, err
 	}
 	j.before = j.mendErasures(known, lastSeen).Image()
 	if !j.record.BackedUp {
+		j.flash.Overwrite = true
 		err = j.flash.Skim(ctx, j.goal(j.before, j.written).Units, known)
 	}
 	return known, err
@@ -65,13 +71,22 @@ func (j *job) mendErasures(held converge.Contents, lastSeen boards.Image) conver
 	before := maps.Clone(held)
 	for _, address := range j.session.brokenReads {
 		unit := boards.Span{Start: address, Size: uint32(len(held[address]))}
-		next := boards.Span{Start: address + unit.Size, Size: unit.Size}
+		if !j.route.NoChecksum || unit.Size == 0 || !converge.IsErased(held[address]) {
+			continue
+		}
+		neighbour := boards.Span{Start: address + unit.Size, Size: unit.Size}
+		if converge.IsErased(held[neighbour.Start]) {
+			neighbour.Start = address - unit.Size
+		}
 		switch {
-		case !j.route.NoChecksum || !converge.IsErased(held[address]) || converge.IsErased(held[next.Start]):
-		case lastSeen.Touches(unit) && bytes.Equal(held[next.Start], converge.Fill(next, lastSeen)):
+		case j.flash.Vanished[address] != nil:
+			before[address] = j.flash.Vanished[address]
+		case converge.IsErased(held[neighbour.Start]):
+		case lastSeen.Touches(unit) && bytes.Equal(held[neighbour.Start], converge.Fill(neighbour, lastSeen)):
 			before[address] = converge.Fill(unit, lastSeen)
 		default:
-			j.report.Unprotected[Backup] = fmt.Sprintf("noise on the wire may have erased %v before it was backed up", unit)
+			j.record.BackupDoubt = fmt.Sprintf("noise on the wire may have erased %v before it was backed up", unit)
+			j.report.Unprotected[Backup] = j.record.BackupDoubt
 		}
 	}
 	return before
@@ -116,6 +131,12 @@ func (j *job) enterInJournal(records history.Records, known converge.Contents) e
 	if len(j.before.Segments) > 0 {
 		j.record.Before = j.before.Hash()
 	}
+	if stuck := records.Last(); stuck.Pending() {
+		stuck.Outcome, stuck.Reason = history.Failed, "it could be neither finished nor undone, and a forced flash took its place"
+		if err := j.set.history.Update(j.member.Name(), stuck); err != nil {
+			return journalFault(err)
+		}
+	}
 	current, hasCurrent := records.Current()
 	if unchanged && hasCurrent && current.Outcome == history.Flashed && current.Image == j.record.Image {
 		j.record.Version, j.repeat = current.Version, true
@@ -125,7 +146,7 @@ func (j *job) enterInJournal(records history.Records, known converge.Contents) e
 	if j.record.BackedUp && !unchanged && j.foundAnother(current, hasCurrent) {
 		added = append(added, history.Record{
 			Entry: history.Entry{Version: j.record.Version, Time: j.record.Time, Outcome: history.Found, Image: j.record.Before, Bytes: j.before.Size()},
-			Model: j.board.ID, Written: j.record.Before, Whole: j.before.Size() == int(j.board.MaxProgram),
+			Chip:  j.board.Chip.ID, Written: j.record.Before, Whole: j.before.Size() == int(j.board.MaxProgram),
 		})
 		j.record.Version++
 	}
@@ -143,7 +164,7 @@ func (j *job) foundAnother(current history.Record, hasCurrent bool) bool {
 		return false
 	}
 	expected, err := j.set.history.Image(current.Written)
-	return !hasCurrent || err != nil || current.Model != j.board.ID || slices.ContainsFunc(j.before.Segments, func(held boards.Segment) bool {
+	return !hasCurrent || err != nil || current.Chip != j.board.Chip.ID || slices.ContainsFunc(j.before.Segments, func(held boards.Segment) bool {
 		overlaid := slices.Clone(held.Data)
 		expected.Overlay(held.Address, overlaid)
 		return !bytes.Equal(overlaid, held.Data)

@@ -55,14 +55,14 @@ func (j *job) planProtections(records history.Records) {
 	if j.route.Warn != nil {
 		j.report.Warnings = append(j.report.Warnings, j.route.Warn(j.written)...)
 	}
-	if records.Last().Pending() {
+	if records.Last().Pending() && j.args.DryRun {
 		j.warn("an earlier flash was interrupted, and will be finished or undone first")
 	}
 }
 
 func (j *job) lastGood(records history.Records) (boards.Image, bool) {
 	for _, record := range slices.Backward(records) {
-		if record.Outcome == history.Flashed && record.Model == j.board.ID && j.blind() {
+		if record.Outcome == history.Flashed && record.Chip == j.board.Chip.ID && j.blind() {
 			image, err := j.set.history.Image(record.Written)
 			return image, err == nil && record.Written != ""
 		}
@@ -88,6 +88,9 @@ func (j *job) check(ctx context.Context) error {
 	}
 	if err := j.session.open(ctx); err != nil {
 		return err
+	}
+	if caveat := j.session.answered.Caveat; caveat != "" {
+		j.warn(caveat)
 	}
 	last := j.written.Segments[len(j.written.Segments)-1].Span()
 	if size := j.session.answered.FlashSize; size != 0 && last.End()-uint64(j.board.Flash().Start) > uint64(size) {

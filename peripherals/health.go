@@ -38,16 +38,15 @@ func compilePattern(argument, text string) (*regexp.Regexp, error) {
 }
 
 // checkHealth judges the program that has just been started.
-func (j *job) checkHealth(ctx context.Context, restart console.Cursor) error {
-	expect, err := compilePattern("expect", j.record.Expect)
+func (j *job) checkHealth(ctx context.Context, output *console.Watch) error {
 	core, debuggable := j.member.Peripheral.(Debuggable)
-	if err != nil || expect == nil && !debuggable {
-		return err
+	if j.record.Expect == "" && !debuggable {
+		return nil
 	}
 	tools.Report(ctx, tools.Progress{Stage: "health"})
 	var problems []string
 	settled := time.Now().Add(settleTime)
-	if expect != nil && !j.member.await(ctx, expect, restart, j.record.Patience) {
+	if j.record.Expect != "" && !j.member.await(ctx, output, j.record.Patience) {
 		problems = append(problems, fmt.Sprintf("it did not print %s within %v", names.Quote(j.record.Expect), j.record.Patience))
 	}
 	if debuggable {
@@ -61,7 +60,7 @@ func (j *job) checkHealth(ctx context.Context, restart console.Cursor) error {
 	if j.report.Health = "ok"; problems == nil {
 		return nil
 	}
-	j.report.Health, j.report.Console = "failed", tail(j.member.console.Text(restart), quotedOutput)
+	j.report.Health, j.report.Console = "failed", tail(output.Text(), quotedOutput)
 	return tools.Errorf(Unhealthy, "the new program is not healthy: %s", strings.Join(problems, ", and ")).
 		WithHint("%s", describeOutput(j.report.Console))
 }
@@ -76,41 +75,37 @@ func (j *job) checkIdentifyPattern(ctx context.Context) error {
 		j.warn("forced: the board was not asked to identify itself")
 		return nil
 	}
-	from := m.console.Mark()
+	output := m.console.Watch(m.identify)
+	defer output.Stop()
 	if _, err := m.listen(ctx); err != nil {
 		return fmt.Errorf("identify needs the console: %w", err)
 	}
 	tools.Report(ctx, tools.Progress{Stage: "identify"})
-	if m.await(ctx, m.identify, from, overhearTime) {
+	if m.await(ctx, output, overhearTime) {
 		return nil
 	}
 	if err := j.session.open(ctx); err != nil {
 		return err
 	}
-	if err := j.session.close(ctx); err != nil || m.await(ctx, m.identify, from, identifyTime) {
+	if err := j.session.close(ctx); err != nil || m.await(ctx, output, identifyTime) {
 		return err
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return tools.Errorf(WrongBoard, "the board on %s's port did not print its identify pattern: %s", m.Name(), describeOutput(m.console.Text(from))).
+	return tools.Errorf(WrongBoard, "the board on %s's port did not print its identify pattern: %s", m.Name(), describeOutput(output.Text())).
 		WithHint("check for swapped cables; if it is the right board with a dead or another program, set force")
 }
 
 // await keeps the console open while it waits, for a port that a reset takes away.
-func (m *member) await(ctx context.Context, pattern *regexp.Regexp, from console.Cursor, patience time.Duration) bool {
+func (m *member) await(ctx context.Context, output *console.Watch, patience time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for ctx.Err() == nil {
+	for !output.Matched() && ctx.Err() == nil {
 		_, _ = m.listen(ctx) // until it opens, there is nothing to match
-		moment, stop := context.WithTimeout(ctx, 100*time.Millisecond)
-		matched := m.console.Await(moment, pattern, from)
-		stop()
-		if matched {
-			return true
-		}
+		_ = pause(ctx, 50*time.Millisecond)
 	}
-	return false
+	return output.Matched()
 }
 
 func tail(text string, size int) string {

@@ -62,13 +62,11 @@ type job struct {
 	written, before boards.Image
 	// repeat is a flash of the current version that changes nothing, and gets no record.
 	repeat bool
-	// marked is whether this job noted in the journal that it would stop the board.
-	marked bool
 }
 
 func (s *Set) jobFor(m *member, target Programmable) *job {
 	j := &job{set: s, member: m, board: target.Board(), route: target.Route()}
-	j.session = &session{set: s, target: target, purpose: ForFlashing}
+	j.session = &session{set: s, member: m, target: target, purpose: ForFlashing}
 	j.flash = &converge.Flash{Link: j.session, NoChecksum: j.route.NoChecksum, Sequential: j.route.Sequential}
 	j.report = flashReport{Board: m.Name(), Way: j.route.Way, Health: "not_checked", Unprotected: map[Protection]string{}}
 	maps.Copy(j.report.Unprotected, j.route.Lacks)
@@ -87,7 +85,7 @@ func (s *Set) newJob(ctx context.Context, args safeguards) (*job, error) {
 	j.args = args
 	j.record = history.Record{
 		Entry: history.Entry{By: new(tools.Caller(ctx)), Outcome: history.Writing},
-		Model: j.board.ID, Expect: args.Expect, Patience: seconds(args.ExpectSeconds),
+		Chip:  j.board.Chip.ID, Expect: args.Expect, Patience: seconds(args.ExpectSeconds),
 	}
 	return j, nil
 }
@@ -134,7 +132,8 @@ func (j *job) prepare(ctx context.Context, choose func(history.Records) (boards.
 		return nil, err
 	}
 	if !j.args.DryRun {
-		if err := j.set.recover(ctx, j.member); err != nil {
+		// force is the way past one that can be neither finished nor undone.
+		if err := j.set.recover(ctx, j.member); err != nil && !j.args.Force {
 			return nil, err
 		}
 	}
@@ -146,11 +145,6 @@ func (j *job) prepare(ctx context.Context, choose func(history.Records) (boards.
 		return nil, err
 	}
 	j.planProtections(records)
-	if j.marked = j.staysStopped() && !j.args.DryRun && !j.set.history.Stopped(j.member.Name()); j.marked {
-		if err := j.set.history.SetStopped(j.member.Name(), true); err != nil {
-			return nil, journalFault(err)
-		}
-	}
 	if err := j.check(ctx); err != nil || j.args.DryRun {
 		return nil, err
 	}
@@ -161,15 +155,13 @@ func (j *job) prepare(ctx context.Context, choose func(history.Records) (boards.
 	return known, j.enterInJournal(records, known)
 }
 
-// staysStopped reports whether a board that we stop would wait for us for ever.
-// An Arduino's bootloader gives up after some seconds.
-func (j *job) staysStopped() bool { return !j.board.Chip.IsAVR() && !j.blind() }
-
-// leave lets the board run, or leaves word for the watcher that it does not.
+// leave lets the board run, and has the watcher see to whatever is left.
 func (j *job) leave(ctx context.Context) {
 	_ = j.session.close(ctx) // only a failure has left it open
-	if j.staysStopped() && (j.session.stopped || j.marked || j.session.opened) {
-		_ = j.set.history.SetStopped(j.member.Name(), j.session.stopped) // at worst, it is looked at once more
+	// Over a debug link the mark stays until the set is closed, so that polling
+	// does not wear out the disk. A needless resume there does no harm.
+	if j.route.Resets {
+		j.set.unmark(j.member)
 	}
 	select {
 	case j.member.used <- struct{}{}:

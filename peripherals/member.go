@@ -15,6 +15,9 @@ type member struct {
 	identify *regexp.Regexp
 	console  console.Buffer
 	turn     chan struct{} // full while someone has the board
+	// stopped is whether its program may be standing still because of us. It goes
+	// with the turn.
+	stopped bool
 	// used tells the watcher that a call may have left work in the journal.
 	used chan struct{}
 }

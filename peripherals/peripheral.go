@@ -116,8 +116,8 @@ type Route struct {
 	Traits `json:"-"`
 }
 
-// Traits are what the pipeline must know to use a way safely. The zero value is
-// a way with no weakness.
+// Traits are what the pipeline must know to use a way safely. The zero value suits
+// a debug probe.
 type Traits struct {
 	// Unreadable says, by region, why this way can never read it. Where that is
 	// the flash, Write gets the whole program at once.
@@ -132,6 +132,9 @@ type Traits struct {
 	// ParkErased parks a program by erasing its start, because only that keeps
 	// the bootloader in reach.
 	ParkErased bool
+	// TimesOut is a bootloader that starts the program when its link goes quiet. A
+	// board without one is started again by the next link.
+	TimesOut bool
 	// Unerasable is flash that this way can write once, and never put back.
 	Unerasable boards.Span
 	// Warn, unless nil, names what in an image may trouble this way.
@@ -164,4 +167,6 @@ type Identity struct {
 	FlashSize  uint32 `json:"flash_size,omitempty"`
 	Bootloader string `json:"bootloader,omitempty"`
 	Baud       int    `json:"baud,omitempty"`
+	// Caveat is a risk of this bootloader's, for a flash's warnings.
+	Caveat string `json:"-"`
 }

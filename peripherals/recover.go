@@ -7,72 +7,57 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/edgeclaw/edgeclaw/boards"
-	"github.com/edgeclaw/edgeclaw/peripherals/internal/converge"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 const (
-	// headSize is how much of a program's start tells it from another.
-	headSize = 64
 	// maxFinishes stops a new program that brings the host down each time it runs.
 	maxFinishes = 2
 	// maxBlindRecoveries spares a flash that is rewritten whole at every try.
 	maxBlindRecoveries = 5
 )
 
-// recover finishes or undoes the board's interrupted flash, if it has one. It
-// fails only if that is still to be done. The caller has the board's turn.
-func (s *Set) recover(ctx context.Context, m *member) error {
+// lastJob takes up the board's newest record, if wanted says so.
+func (s *Set) lastJob(m *member, wanted func(history.Record) bool) (*job, error) {
 	target, programmable := m.Peripheral.(Programmable)
 	records, err := s.history.Records(m.Name())
-	if err != nil || !programmable || !records.Last().Pending() {
-		return err
+	if err != nil || !programmable || !wanted(records.Last()) {
+		return nil, err
 	}
 	j := s.jobFor(m, target)
 	j.record = records.Last()
-	j.record.Recovered = true
+	j.record.Recovered, j.flash.Overwrite = true, true
+	return j, nil
+}
+
+// recover finishes or undoes the board's interrupted flash, if it has one. It
+// fails only if that is still to be done. The caller has the board's turn.
+func (s *Set) recover(ctx context.Context, m *member) error {
+	j, err := s.lastJob(m, history.Record.Pending)
+	if j == nil {
+		return err
+	}
 	tools.Report(ctx, tools.Progress{Stage: "recover", Note: fmt.Sprintf("version %d was interrupted", j.record.Version)})
-	defer j.session.close(ctx) //nolint:errcheck // only a failure leaves it open
 	err = j.resume(ctx)
-	if j.record.Pending() {
-		return fmt.Errorf("an interrupted flash of %s comes first: %w", m.Name(), err)
+	if _ = j.session.close(ctx); j.record.Pending() {
+		return fmt.Errorf("an interrupted flash of %s comes first, unless force is set: %w", m.Name(), err)
 	}
 	j.announce("flash_recovered", err)
-	_ = j.session.close(ctx)
-	_ = s.history.SetStopped(m.Name(), j.staysStopped() && j.session.stopped) // at worst, it is looked at once more
 	return nil
 }
 
-// restart lets a board run that was stopped for a call which never got as far as
-// writing. The caller has the board's turn.
-func (s *Set) restart(ctx context.Context, m *member) error {
-	target, programmable := m.Peripheral.(Programmable)
-	if !programmable || !s.history.Stopped(m.Name()) {
-		return nil
-	}
-	link := &session{set: s, target: target, purpose: ForReading, anyChip: true}
-	// A bootloader that does not answer is not running, so the program is.
-	if err := cmp.Or(link.open(ctx), link.close(ctx)); err != nil && !hasCode(err, NoAnswer) {
-		return fmt.Errorf("%s may have been left stopped: %w", m.Name(), err)
-	}
-	s.options.OnEvent("board_resumed", presenceEvent{Board: m.Name()})
-	return s.history.SetStopped(m.Name(), false)
-}
-
-func (j *job) resume(ctx context.Context) (err error) {
-	if j.record.Model != j.board.ID {
-		return j.abandon(history.Superseded, fmt.Errorf("the board was a %s, and the config now has a %s", j.record.Model, j.board.ID))
-	}
-	var errWritten, errBefore error
-	j.written, errWritten = j.set.history.Image(j.record.Written)
-	j.before, errBefore = j.set.history.Image(j.record.Before)
-	if err := errors.Join(errWritten, errBefore); err != nil {
-		return j.abandon(history.Failed, err)
+func (j *job) resume(ctx context.Context) error {
+	if j.record.Chip != j.board.Chip.ID {
+		return j.abandon(history.Superseded, fmt.Errorf("it was for the chip %s, and the config now has %s", j.record.Chip, j.board.Chip.ID))
 	}
 	if j.blind() && j.record.BackedUp {
-		return j.abandon(history.Failed, errors.New("the config now has a way in that cannot read the flash"))
+		return tools.Errorf(Interrupted, "it was begun over a way that can read the flash").WithHint("put that way back in config.toml")
+	}
+	if err := j.loadImages(); errors.Is(err, history.ErrDamaged) {
+		return j.abandon(history.Failed, err)
+	} else if err != nil {
+		return err
 	}
 	if j.record.Expect != "" {
 		_, _ = j.member.listen(ctx) // the health check says if it stays shut
@@ -81,9 +66,11 @@ func (j *job) resume(ctx context.Context) (err error) {
 	if err := j.session.open(ctx); err != nil {
 		return err
 	}
-	if replaced, err := j.wasReplaced(ctx); err != nil {
+	known, ours, err := j.survey(ctx)
+	if err != nil {
 		return err
-	} else if replaced {
+	}
+	if !ours {
 		return j.abandon(history.Superseded, errors.New("the board holds another program now, and was left as it is"))
 	}
 	j.record.Recoveries++
@@ -94,7 +81,20 @@ func (j *job) resume(ctx context.Context) (err error) {
 		j.record.Outcome, j.record.Reason = history.Undoing, fmt.Sprintf("it was interrupted %d times", j.record.Recoveries)
 	}
 	j.save(j.record.Outcome)
-	return j.complete(context.WithoutCancel(ctx), converge.Contents{})
+	return j.complete(context.WithoutCancel(ctx), known)
+}
+
+// loadImages turns back when the disk has lost the new image and not the backup.
+func (j *job) loadImages() (err error) {
+	if j.before, err = j.set.history.Image(j.record.Before); err != nil {
+		return err
+	}
+	j.written, err = j.set.history.Image(j.record.Written)
+	if errors.Is(err, history.ErrDamaged) && j.record.MayUndo {
+		j.record.Outcome, j.record.Reason = history.Undoing, cmp.Or(j.record.Reason, err.Error())
+		return nil
+	}
+	return err
 }
 
 func (j *job) abandon(outcome history.Outcome, why error) error {
@@ -103,28 +103,46 @@ func (j *job) abandon(outcome history.Outcome, why error) error {
 	return tools.Errorf(Interrupted, "%v", why)
 }
 
-// wasReplaced notices a person who has mended the board by hand meanwhile. What
-// starts like a program, and like none of ours, is theirs.
-func (j *job) wasReplaced(ctx context.Context) (bool, error) {
-	if j.blind() {
-		return false, nil
+// reconsider reopens a flash that was given up because another board stood in for
+// a while, once ours is back and still parked. The caller has the board's turn.
+func (s *Set) reconsider(ctx context.Context, m *member) {
+	j, _ := s.lastJob(m, func(last history.Record) bool { return last.Outcome == history.Superseded })
+	if j == nil || j.blind() || j.record.Chip != j.board.Chip.ID || j.record.Written == "" || j.loadImages() != nil {
+		return
 	}
-	goal := j.goal(j.before, j.written)
-	first := goal.Units[0]
-	held, err := j.flash.Backup(ctx, []boards.Span{first.Span()})
-	if err != nil {
-		return false, err
+	defer j.session.close(ctx)
+	j.session.purpose = ForReading
+	goal, head := j.goal(j.before, j.written), make([]byte, headSize)
+	if j.session.open(ctx) != nil || j.session.Read(ctx, goal.Units[0].Address, head) != nil {
+		return
 	}
-	head := held[first.Address][:headSize]
-	// A write that was cut short ends in a run of one byte.
-	begun := head
-	for len(begun) > 0 && begun[len(begun)-1] == head[headSize-1] {
-		begun = begun[:len(begun)-1]
+	if bytes.HasPrefix(goal.Parking, head) {
+		j.record.Reason = "another board stood in for it"
+		j.save(map[bool]history.Outcome{true: history.Undoing, false: history.Writing}[j.record.MayUndo])
 	}
-	for _, ours := range [][]byte{first.Data, goal.Parking, converge.Fill(first.Span(), j.before)} {
-		if bytes.HasPrefix(ours, begun) {
-			return false, nil
-		}
+}
+
+// restart lets a board run that was stopped for a call which never ended. The
+// caller has the board's turn.
+func (s *Set) restart(ctx context.Context, m *member) error {
+	target, programmable := m.Peripheral.(Programmable)
+	if !programmable || !m.stopped {
+		return nil
 	}
-	return j.board.StartsProgram(head), nil
+	link := &session{set: s, member: m, target: target, purpose: ForReading, anyChip: true}
+	// A bootloader that does not answer is not running, so the program is.
+	if err := cmp.Or(link.open(ctx), link.close(ctx)); err != nil && !hasCode(err, NoAnswer) {
+		return fmt.Errorf("%s may have been left stopped: %w", m.Name(), err)
+	}
+	m.stopped = false
+	s.unmark(m)
+	s.options.OnEvent("board_resumed", presenceEvent{Board: m.Name()})
+	return nil
+}
+
+// unmark takes back the word that a board may be stopped, if it is not.
+func (s *Set) unmark(m *member) {
+	if !m.stopped {
+		_ = s.history.SetStopped(m.Name(), false) // at worst, it is resumed once more
+	}
 }

@@ -36,15 +36,13 @@ func hasCode(err error, codes ...tools.Code) bool {
 // session is a link to one board that is made again when it breaks.
 type session struct {
 	set      *Set
+	member   *member
 	target   Programmable
 	purpose  Purpose
 	anyChip  bool
 	link     Link // nil between links
 	links    int
 	answered Identity
-	// stopped is whether the board's program may be standing still because of us.
-	stopped bool
-	opened  bool
 	// brokenReads are the addresses at which a read failed.
 	brokenReads []uint32
 }
@@ -53,11 +51,19 @@ type session struct {
 func (s *session) open(ctx context.Context) error {
 	s.links++
 	tools.Report(ctx, tools.Progress{Stage: "connect"})
+	route := s.target.Route()
+	staysStopped := !route.TimesOut && route.Unreadable[boards.Flash] == ""
+	if staysStopped {
+		_ = s.set.history.SetStopped(s.member.Name(), true) // a full disk must not keep anyone from looking
+	}
 	link, err := s.target.Connect(ctx, s.purpose)
-	if s.stopped = s.stopped || err == nil || hasCode(err, LinkFailed); err != nil {
+	if staysStopped && (err == nil || hasCode(err, LinkFailed)) {
+		s.member.stopped = true
+	}
+	if err != nil {
 		return err
 	}
-	s.link, s.answered, s.opened = link, s.set.identify(link), true
+	s.link, s.answered = link, s.set.identify(link)
 	board := s.target.Board()
 	if s.anyChip || s.answered.Signature == "" || board.Chip.Signature == "" || board.Chip.Accepts(s.answered.Signature) {
 		return nil
@@ -88,7 +94,7 @@ func (s *session) close(ctx context.Context) error {
 		return nil
 	}
 	err := link.Close(context.WithoutCancel(ctx))
-	s.stopped = err != nil
+	s.member.stopped = s.member.stopped && err != nil
 	return err
 }
 
@@ -116,6 +122,9 @@ func (s *session) Read(ctx context.Context, address uint32, data []byte) error {
 		err := s.link.Read(ctx, boards.Flash, address, data)
 		if err != nil {
 			s.brokenReads = append(s.brokenReads, address)
+		}
+		if hasCode(err, NotReadable) {
+			return converge.Unreadable{Cause: err}
 		}
 		return err
 	})

@@ -89,7 +89,8 @@ func (s *Set) Add(peripheral Peripheral, settings Settings) error {
 		return fmt.Errorf("two boards are named %q", peripheral.Name())
 	}
 	s.members = append(s.members, &member{
-		Peripheral: peripheral, identify: identify, turn: make(chan struct{}, 1), used: make(chan struct{}, 1),
+		Peripheral: peripheral, identify: identify, stopped: s.history.Stopped(peripheral.Name()),
+		turn: make(chan struct{}, 1), used: make(chan struct{}, 1),
 	})
 	return nil
 }
@@ -108,6 +109,7 @@ func (s *Set) Close() error {
 	var errs []error
 	for _, m := range s.snapshot() {
 		m.turn <- struct{}{}
+		s.unmark(m)
 		errs = append(errs, m.Close())
 		<-m.turn
 	}

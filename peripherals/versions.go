@@ -87,8 +87,8 @@ func (j *job) rebuild(records history.Records, number int) (image boards.Image, 
 		return image, tools.Errorf(tools.NotFound, "%s has no earlier version to go back to", j.member.Name()).WithHint(seeHistory)
 	case wanted.Written == "":
 		return image, tools.Errorf(tools.NotFound, "version %d was dropped to keep within history_bytes", wanted.Version).WithHint(seeHistory)
-	case wanted.Model != j.board.ID:
-		return image, tools.Errorf(BadImage, "version %d was for a %s, and %s is now a %s", wanted.Version, wanted.Model, j.member.Name(), j.board.ID).
+	case wanted.Chip != j.board.Chip.ID:
+		return image, tools.Errorf(BadImage, "version %d was for the chip %s, and %s now has %s", wanted.Version, wanted.Chip, j.member.Name(), j.board.Chip.ID).
 			WithHint("flash the file again")
 	}
 	image, exact, err := j.set.history.Rebuild(records, wanted, j.board.ProgramArea())

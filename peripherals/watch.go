@@ -3,6 +3,7 @@ package peripherals
 import (
 	"cmp"
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,6 +22,12 @@ const (
 func (s *Set) Watch(ctx context.Context) {
 	s.watched.Store(true)
 	defer s.watched.Store(false)
+	for _, name := range s.history.Unfinished() {
+		if m, err := s.find(name); err != nil || !strings.EqualFold(m.Name(), name) {
+			s.options.Logger.Warn("a board that is no longer in the config has an unfinished flash; give it this name again to recover it", "board", name)
+			s.options.OnEvent("flash_orphaned", presenceEvent{Board: name})
+		}
+	}
 	var watchers sync.WaitGroup
 	for _, m := range s.snapshot() {
 		watchers.Go(func() { s.watch(ctx, m) })
@@ -48,6 +55,9 @@ func (s *Set) watch(ctx context.Context, m *member) {
 			name := map[bool]string{true: "board_plugged", false: "board_unplugged"}[route.Present]
 			s.options.OnEvent(name, presenceEvent{m.Name(), cmp.Or(route.Port, was.Port)})
 			retry, backOff, complaint = time.Time{}, lookPeriod, ""
+			if route.Present {
+				s.reconsider(ctx, m)
+			}
 		}
 		was = route
 		var closed <-chan struct{}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -22,17 +23,19 @@ const drainTime = 50 * time.Millisecond
 // in reach. It returns nil only when the new program is in place.
 func (j *job) complete(ctx context.Context, known converge.Contents) error {
 	if j.record.Outcome == history.Undoing {
-		return j.undo(ctx, tools.Errorf(Interrupted, "%s", j.record.Reason))
+		return j.undo(ctx, known, tools.Errorf(Interrupted, "%s", j.record.Reason))
 	}
-	restart, err := j.install(ctx, known, false, j.before, j.written)
-	if isUnreachable(err) {
+	output, err := j.install(ctx, known, j.before, j.written)
+	// With no way back, only the journal can still see it through a bad spell.
+	if isUnreachable(err) || hasCode(err, LinkFailed) && !j.record.MayUndo {
 		return tools.Errorf(Interrupted, "%s was lost during the flash: %v", j.member.Name(), err).
 			WithHint("%s; the flash is in the journal, and will be finished when the board is back: by the daemon, or before the next call to it",
 				cmp.Or(tools.AsError(err).Hint, "check the board"))
 	}
 	inPlace := err == nil
 	if j.report.Verified = inPlace && !j.blind(); inPlace {
-		err = j.checkHealth(ctx, restart)
+		err = j.checkHealth(ctx, output)
+		output.Stop()
 	}
 	if err == nil {
 		j.save(history.Flashed)
@@ -43,7 +46,7 @@ func (j *job) complete(ctx context.Context, known converge.Contents) error {
 	switch {
 	case j.record.MayUndo:
 		j.save(history.Undoing)
-		return j.undo(ctx, failure)
+		return j.undo(ctx, converge.Contents{}, failure)
 	case inPlace:
 		j.save(history.Unhealthy)
 		failure.Message += "; the board still holds this program"
@@ -55,22 +58,26 @@ func (j *job) complete(ctx context.Context, known converge.Contents) error {
 }
 
 // undo puts the backup back, and adds how that went to the failure.
-func (j *job) undo(ctx context.Context, failure *tools.Error) error {
+func (j *job) undo(ctx context.Context, known converge.Contents, failure *tools.Error) error {
 	tools.Report(ctx, tools.Progress{Stage: "rollback", Note: failure.Message})
-	_, err := j.install(ctx, converge.Contents{}, true, j.before)
+	_, err := j.install(ctx, known, j.before)
 	j.report.Rollback = &rollbackReport{OK: err == nil, Verified: err == nil && !j.blind()}
 	switch {
 	case err == nil && j.blind():
 		j.save(history.RolledBack)
 		failure.Message += "; rolled back: the last good image was sent again, and cannot be verified"
 		return failure
+	case err == nil && j.record.BackupDoubt != "":
+		j.save(history.RolledBack)
+		failure.Message += "; rolled back: the backup is in place and verified, but " + j.record.BackupDoubt
+		return failure
 	case err == nil:
 		j.save(history.RolledBack)
 		failure.Message += "; rolled back: the old program is in place and verified"
 		return failure
-	case isUnreachable(err):
+	case isUnreachable(err), hasCode(err, LinkFailed):
 		failure.Message += fmt.Sprintf("; the rollback cannot reach the board: %v", err)
-		failure.Hint = "the rollback is in the journal, and will be done when the board is back; it may need its reset button pressed"
+		failure.Hint = "the rollback is in the journal, and will be done when the board is back; it may need its reset button pressed, or its power cycled"
 	default:
 		j.record.Reason += fmt.Sprintf("; the rollback failed too: %v", err)
 		j.save(history.Failed)
@@ -81,11 +88,16 @@ func (j *job) undo(ctx context.Context, failure *tools.Error) error {
 }
 
 // install makes the board hold the images, each laid over the last, and starts
-// it. restart is the place in the console from which the output is theirs.
-func (j *job) install(ctx context.Context, known converge.Contents, undoing bool, images ...boards.Image) (restart console.Cursor, err error) {
+// it. output is what it prints from then on.
+func (j *job) install(ctx context.Context, known converge.Contents, images ...boards.Image) (output *console.Watch, err error) {
+	undoing := j.record.Outcome == history.Undoing
+	var expect *regexp.Regexp
+	if !undoing {
+		expect, _ = compilePattern("expect", j.record.Expect) // the call has checked it
+	}
 	start := func() error {
 		time.Sleep(drainTime)
-		restart = j.member.console.Mark()
+		output = j.member.console.Watch(expect)
 		return j.session.close(ctx)
 	}
 	if j.blind() {
@@ -99,19 +111,19 @@ func (j *job) install(ctx context.Context, known converge.Contents, undoing bool
 			}
 			return start()
 		})
-		return restart, err
+		return output, err
 	}
 	goal := j.goal(images...)
 	goal.SpareBlank = undoing
 	spared, err := j.flash.Converge(ctx, goal, known)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	for _, unit := range spared {
 		j.warn(fmt.Sprintf("%v is worn out and could not be erased again; the old program has nothing there", unit))
 	}
 	err = j.session.retry(ctx, start)
-	return restart, err
+	return output, err
 }
 
 func (j *job) explain(err error) *tools.Error {

@@ -86,9 +86,9 @@ func (b *board) Route() peripherals.Route {
 	route.Unreadable = map[string]string{"sram": "a bootloader has no command for it, and entering one wipes the program's state"}
 	switch route.Way {
 	case "stk500v1":
-		route.NoChecksum = true
+		route.NoChecksum, route.TimesOut = true, true
 	case "stk500v2":
-		route.Sequential, route.Warn = true, warnOfMonitor
+		route.Sequential, route.TimesOut, route.Warn = true, true, warnOfMonitor
 		// The bootloader takes itself for 16 KiB, twice its size, and erases no further.
 		const notErased = 16 << 10
 		route.Unerasable = boards.Span{Start: b.options.Board.Flash().Size - notErased, Size: notErased}

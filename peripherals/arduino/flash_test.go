@@ -157,25 +157,39 @@ func TestAWriteThatLandsElsewhereIsFoundAndMended(t *testing.T) {
 }
 
 func TestAReadThatNoiseTurnsIntoAnErase(t *testing.T) {
-	for _, flashedByUs := range []bool{true, false} {
-		simulate(t, func(t *testing.T, r rig) {
-			armed := !flashedByUs
-			board := r.plug(setup{old: "old", wire: meddle(func(command []byte) []byte {
-				if armed && bytes.HasPrefix(command, []byte("U\x00\x03 t")) {
-					command[4], armed = 'd', false
+	for name, test := range map[string]struct {
+		command     string
+		nth         int
+		flashedByUs bool
+		lost        string
+	}{
+		"is mended from the history":    {"U\x00\x03 t", 1, true, ""},
+		"is mended from the first read": {"U\x00\x03 t", 2, false, ""},
+		"is owned up to":                {"U\x00\x03 t", 1, false, "0x600-0x67f"},
+		"in the sketch's last page":     {"U\x80\x03 t", 1, false, "0x700-0x77f"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, r rig) {
+				old, countdown := sim.Program(entry(t, "arduino-uno"), "old", 1900), 0
+				board := r.plug(setup{actual: sim.Options{Image: old}, wire: meddle(func(command []byte) []byte {
+					if bytes.HasPrefix(command, []byte(test.command)) {
+						if countdown--; countdown == 0 {
+							command[4] = 'd'
+						}
+					}
+					return command
+				})})
+				if test.flashedByUs {
+					wantResult(t, r.flash(old, nil))
 				}
-				return command
-			})})
-			if !flashedByUs {
-				wantResult(t, r.flash(board.program("new", 1000), nil), "may have erased 0x600-0x67f")
-				return
-			}
-			wantResult(t, r.flash(board.program("ours", 2000), nil))
-			armed = true
-			wantError(t, r.flash(board.program("new", 1000), object{"expect": "never"}), peripherals.Unhealthy, "rolled back")
-			if armed || !board.holds(board.program("ours", 2000)) {
-				t.Error("the page did not come back from the history")
-			}
+				countdown = test.nth
+				reply := r.flash(board.program("new", 1000), object{"expect": "never"})
+				if test.lost != "" {
+					wantError(t, reply, peripherals.Unhealthy, "verified, but noise on the wire may have erased "+test.lost)
+				} else if wantError(t, reply, peripherals.Unhealthy, "the old program is in place"); countdown > 0 || !board.holds(old) {
+					t.Error("the page did not come back")
+				}
+			})
 		})
 	}
 }

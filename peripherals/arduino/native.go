@@ -41,7 +41,8 @@ func (b native) Route() peripherals.Route {
 	route := b.board.Route()
 	route.ParkErased = true
 	route.Lacks = map[peripherals.Protection]string{
-		peripherals.Rollback: "a sketch that kills USB can be rolled back only after a reset, by a wired reset line or the button",
+		peripherals.Rollback:    "a sketch that kills USB can be rolled back only after a reset, by a wired reset line or the button",
+		peripherals.HealthCheck: "what the sketch prints before its port is back is lost, unless it waits with while (!Serial);",
 	}
 	if b.options.Place.USBPort == "" {
 		route.Warn = func(boards.Image) []string {
@@ -131,13 +132,13 @@ type nativeLink struct {
 }
 
 func (l *nativeLink) Close(ctx context.Context) error {
-	// A bootloader that misses this starts the program by its own time-out.
-	left := l.Leave(ctx) == nil
+	// One that was cut off in the middle of a command has no time-out.
+	err := l.Leave(ctx)
 	_ = l.board.jack.Close()
 	// Whoever comes next must not take the restart for an unplugging.
-	if left {
+	if err == nil {
 		time.Sleep(exitTime)
 		poll(ctx, l.board.runsSketch)
 	}
-	return nil
+	return err
 }

@@ -36,6 +36,9 @@ func TestRealBootloadersTakeASketchAndGiveItBack(t *testing.T) {
 
 			reply := host.Call("hardware_flash", object{"data": testenv.Read(t, sketch.ELF), "expect": "hello", "expect_seconds": 2.5})
 			wantError(t, reply, peripherals.Unhealthy, bootloader, `"rollback":{"ok":true,"verified":true}`)
+			if warned := bytes.Contains(reply.Error.Details, []byte("watchdog")); warned != (kind == avr.OldNano()) {
+				t.Errorf("the warnings are wrong: %s", reply.Error.Details)
+			}
 			if !bytes.Equal(emulated.Flash(), before) {
 				t.Error("the emulator's flash is not exactly what it was")
 			}

@@ -2,7 +2,6 @@ package arduino
 
 import (
 	"encoding/json"
-	"fmt"
 	"testing"
 	"time"
 
@@ -17,17 +16,28 @@ import (
 
 // lead is a USB cable that a test can pull, at once or after some writes.
 type lead struct {
-	board  plugged
-	cables chan *sim.Cable
+	board plugged
+	// standIn, unless nil, is plugged in in its place.
+	standIn *sim.Board
+	cables  chan *sim.Cable
 	// pullAfter counts page writes.
 	pullAfter int
+	// change, unless nil, meddles with what is sent.
+	change func([]byte)
 }
 
 func newLead(r rig, s setup) *lead {
 	l := &lead{cables: make(chan *sim.Cable, 100)}
 	s.wire = func(cable *sim.Cable) line.Port {
+		if l.standIn != nil {
+			cable.Close()
+			cable = l.standIn.Plug(115200)
+		}
 		l.cables <- cable
 		return meddler{cable, func(command []byte) []byte {
+			if l.change != nil {
+				l.change(command)
+			}
 			if len(command) > 128 {
 				if l.pullAfter--; l.pullAfter == 0 {
 					l.pull()
@@ -73,59 +83,6 @@ func TestTheDaemonFollowsABoardAndKeepsItsOutput(t *testing.T) {
 		flashtest.WantText(t, r.AwaitEvent("board_plugged"), "ttyACM7")
 		time.Sleep(2 * time.Second)
 		wantResult(t, r.Call("serial_read", object{"cursor": output.Cursor}), "soil=412")
-	})
-}
-
-func TestAPulledCable(t *testing.T) {
-	interrupt := func(t *testing.T, r rig) *lead {
-		cable := newLead(r, setup{old: "old"})
-		cable.pullAfter = 4
-		wantError(t, r.flash(cable.board.program("new", 1000), object{"expect": "new"}), peripherals.Interrupted, "journal", `"outcome":"writing"`)
-		return cable
-	}
-	t.Run("is seen to by the daemon", func(t *testing.T) {
-		simulate(t, func(t *testing.T, r rig) {
-			cable := interrupt(t, r)
-			r.BeDaemon()
-			time.Sleep(24 * time.Hour)
-			cable.plugIn("ttyACM1")
-			flashtest.WantText(t, r.AwaitEvent("flash_recovered"), `"outcome":"flashed"`, `"health":"ok"`)
-			r.wantHistory("2:flashed* 1:found")
-		})
-	})
-	t.Run("is seen to before the next call", func(t *testing.T) {
-		simulate(t, func(t *testing.T, r rig) {
-			cable := interrupt(t, r)
-			wantError(t, r.flash(cable.board.program("newer", 500), nil), peripherals.PortMissing, "comes first")
-			cable.plugIn("ttyACM1")
-			wantResult(t, r.flash(cable.board.program("newer", 500), object{"dry_run": true}), "finished or undone first")
-			wantResult(t, r.Call("hardware_memory_read", object{"length": 1000}), fmt.Sprintf("%x", cable.board.program("new", 1000).Segments[0].Data))
-		})
-	})
-	t.Run("leaves alone a board that someone has mended", func(t *testing.T) {
-		simulate(t, func(t *testing.T, r rig) {
-			cable := interrupt(t, r)
-			cable.plugIn("ttyACM1")
-			byHand(t, cable.board, "mended", 1000)
-			r.BeDaemon()
-			flashtest.WantText(t, r.AwaitEvent("flash_recovered"), `"outcome":"superseded"`)
-			if !cable.board.holds(cable.board.program("mended", 1000)) {
-				t.Error("their program is gone")
-			}
-		})
-	})
-	t.Run("is undone when it happens again and again", func(t *testing.T) {
-		simulate(t, func(t *testing.T, r rig) {
-			cable := interrupt(t, r)
-			for range 2 {
-				cable.pullAfter = 1
-				cable.plugIn("ttyACM1")
-				wantError(t, r.Call("hardware_rollback", nil), peripherals.Interrupted)
-			}
-			cable.plugIn("ttyACM1")
-			r.BeDaemon()
-			flashtest.WantText(t, r.AwaitEvent("flash_recovered"), `"outcome":"rolled_back"`, "interrupted 3 times")
-		})
 	})
 }
 

@@ -77,6 +77,7 @@ func TestDriveOnTheKernelsOwnMounts(t *testing.T) {
 	r := newDriveRig(t)
 	disk, way := r.plug("sda", "1-1"), r.way(Options{})
 	way.mounter, way.timing.halt = systemMounter{kind: "tmpfs"}, time.Nanosecond
+	testenv.Must(t, os.Remove(r.Root+"/proc/self/mountinfo"))
 	testenv.Must(t, os.Symlink("/proc/self/mountinfo", r.Root+"/proc/self/mountinfo"))
 
 	volume, err := way.attach(t.Context())

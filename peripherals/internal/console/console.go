@@ -3,8 +3,6 @@ package console
 
 import (
 	"bytes"
-	"context"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -37,7 +35,8 @@ type Buffer struct {
 	first   Cursor // of text
 	starts  []lineStart
 	midLine bool
-	grown   chan struct{} // closed at the next write, if anyone waits
+	written time.Time
+	watch   *Watch
 }
 
 // Write never fails or blocks.
@@ -51,6 +50,9 @@ func (b *Buffer) Write(data []byte) (int, error) {
 		}
 		b.text, b.midLine = append(b.text, part...), !bytes.HasSuffix(part, []byte("\n"))
 	}
+	if b.written = now; b.watch != nil {
+		b.watch.look() // before a flood can push the line out
+	}
 	keepFrom := max(b.first, b.end()-maxBytes)
 	if len(b.starts) > maxLines {
 		keepFrom = max(keepFrom, b.starts[len(b.starts)-maxLines].at)
@@ -59,22 +61,10 @@ func (b *Buffer) Write(data []byte) (int, error) {
 	for len(b.starts) > 1 && b.starts[1].at <= keepFrom {
 		b.starts = b.starts[1:]
 	}
-	if b.grown != nil {
-		close(b.grown)
-		b.grown = nil
-	}
 	return len(data), nil
 }
 
 func (b *Buffer) end() Cursor { return b.first + Cursor(len(b.text)) }
-
-// Mark returns the place where the next output goes, which then starts a line.
-func (b *Buffer) Mark() Cursor {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.midLine = false
-	return b.end()
-}
 
 // Since returns the output after a cursor, the cursor after that, and how many
 // bytes of it have been dropped.
@@ -96,32 +86,4 @@ func (b *Buffer) Since(from Cursor) (lines []Line, next Cursor, lost int64) {
 		}
 	}
 	return lines, b.end(), max(0, b.first-from)
-}
-
-// Text is the output after a cursor, with lines that end in LF alone.
-func (b *Buffer) Text(from Cursor) string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	text := b.text[min(max(from, b.first), b.end())-b.first:]
-	return strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")
-}
-
-// Await reports whether the output after a cursor matches before ctx ends.
-func (b *Buffer) Await(ctx context.Context, pattern *regexp.Regexp, from Cursor) bool {
-	for {
-		b.mu.Lock()
-		if b.grown == nil {
-			b.grown = make(chan struct{})
-		}
-		grown := b.grown
-		b.mu.Unlock()
-		if pattern.MatchString(b.Text(from)) {
-			return true
-		}
-		select {
-		case <-grown:
-		case <-ctx.Done():
-			return false
-		}
-	}
 }

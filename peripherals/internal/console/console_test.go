@@ -2,7 +2,6 @@ package console
 
 import (
 	"bytes"
-	"context"
 	"math/rand/v2"
 	"regexp"
 	"strings"
@@ -26,19 +25,32 @@ func TestALineHasTheTimeOfItsFirstByte(t *testing.T) {
 	})
 }
 
-func TestOnlyWhatFollowsAMarkMatches(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var buffer Buffer
-		_, _ = buffer.Write([]byte("ready\nrea"))
-		mark, pattern := buffer.Mark(), regexp.MustCompile("ready")
-		_, _ = buffer.Write([]byte("dy\n"))
-		time.AfterFunc(2*time.Second, func() { _, _ = buffer.Write([]byte("ready")) })
-		soon, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		if buffer.Await(soon, pattern, mark) || !buffer.Await(t.Context(), pattern, mark) {
-			t.Error("it should match only at the third write")
-		}
-	})
+func TestWhatAWatchTakesForAMatch(t *testing.T) {
+	for name, test := range map[string]struct {
+		before    string
+		after     []string
+		now, soon bool
+	}{
+		"the old program's line": {"n=1\n", nil, false, false},
+		"half of it":             {"n=", []string{"1\n"}, false, false},
+		"after an unended line":  {"old", []string{"n=1\r\n"}, true, true},
+		"half a longer line":     {"", []string{"n=1", "2\n"}, false, false},
+		"a line with no end":     {"", []string{"n=1"}, false, true},
+		"before a flood":         {"", []string{"n=1\n", strings.Repeat("x\n", maxBytes)}, true, true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var buffer Buffer
+			_, _ = buffer.Write([]byte(test.before))
+			watch := buffer.Watch(regexp.MustCompile("(?m)^n=1$"))
+			for _, part := range test.after {
+				_, _ = buffer.Write([]byte(part))
+			}
+			now := watch.Matched()
+			if time.Sleep(time.Second); now != test.now || watch.Matched() != test.soon {
+				t.Errorf("%s: matched %v at once, and %v later", name, now, watch.Matched())
+			}
+		})
+	}
 }
 
 func TestEveryByteIsEitherReadOrCountedAsLost(t *testing.T) {

@@ -21,7 +21,8 @@ import (
 // maxStrikes is how often one unit may fail before it is not the wire's fault.
 const maxStrikes = 5
 
-// Link reaches the flash. Its errors are final, except an [Unsure].
+// Link reaches the flash. Its errors are final, except an [Unsure] or
+// an [Unreadable].
 type Link interface {
 	Read(ctx context.Context, address uint32, data []byte) error
 	Write(ctx context.Context, address uint32, unit []byte) error
@@ -33,6 +34,13 @@ type Unsure struct{ Cause error }
 
 func (u Unsure) Error() string { return u.Cause.Error() }
 func (u Unsure) Unwrap() error { return u.Cause }
+
+// Unreadable is a read that the chip refuses, as one with ECC does where a write
+// was cut short, until that unit is erased.
+type Unreadable struct{ Cause error }
+
+func (u Unreadable) Error() string { return u.Cause.Error() }
+func (u Unreadable) Unwrap() error { return u.Cause }
 
 // Mismatch is a byte that would not take its value.
 type Mismatch struct {
@@ -49,6 +57,11 @@ type Flash struct {
 	Link Link
 	// NoChecksum and Sequential are as in peripherals.Traits.
 	NoChecksum, Sequential bool
+	// Overwrite takes an [Unreadable] unit for one that is wrong. It is for when
+	// nothing in it is left to save.
+	Overwrite bool
+	// Vanished holds the units that the last backup read once, and then found erased.
+	Vanished Contents
 	// Writes counts the units that have been written, parking included.
 	Writes int
 }
@@ -80,6 +93,7 @@ type run struct {
 func (f *Flash) Converge(ctx context.Context, goal Goal, known Contents) (spared []boards.Span, err error) {
 	r := &run{Flash: f, Goal: goal, known: known, written: Contents{}, strikes: map[uint32]int{}}
 	first := goal.Units[0]
+	f.Overwrite = true
 	for err == nil {
 		if err = r.learn(ctx); err != nil {
 			break
@@ -180,6 +194,9 @@ func (r *run) judge(misfits []boards.Span) error {
 		if r.SpareBlank && IsErased(wanted) && unit.Start != r.Units[0].Address {
 			r.spared = append(r.spared, unit)
 			continue
+		}
+		if len(held[unit.Start]) == 0 {
+			return fmt.Errorf("%v cannot be read, even after it was written again", unit)
 		}
 		at := 0
 		for held[unit.Start][at] == wanted[at] {

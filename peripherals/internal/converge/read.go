@@ -29,9 +29,13 @@ func (f *Flash) read(ctx context.Context, stage string, units []boards.Span, int
 		}
 		start := units[0].Start
 		run := make([]byte, units[count-1].End()-uint64(start))
+		var lost []boards.Span
 		for done := 0; done < len(run); done += step {
 			part := run[done:min(done+step, len(run))]
-			if err := f.Link.Read(ctx, start+uint32(done), part); err != nil {
+			err := f.Link.Read(ctx, start+uint32(done), part)
+			if _, torn := errors.AsType[Unreadable](err); torn && f.Overwrite {
+				lost = append(lost, boards.Span{Start: start + uint32(done), Size: uint32(len(part))})
+			} else if err != nil {
 				return err
 			}
 			if progress.Done += len(part); stage != "" {
@@ -39,7 +43,9 @@ func (f *Flash) read(ctx context.Context, stage string, units []boards.Span, int
 			}
 		}
 		for _, unit := range units[:count] {
-			into[unit.Start] = run[unit.Start-start:][:unit.Size:unit.Size]
+			if into[unit.Start] = run[unit.Start-start:][:unit.Size:unit.Size]; slices.ContainsFunc(lost, unit.Overlaps) {
+				into[unit.Start] = []byte{}
+			}
 		}
 		units = units[count:]
 	}
@@ -54,6 +60,7 @@ func (f *Flash) Backup(ctx context.Context, units []boards.Span, likely ...board
 	if err := f.read(ctx, "backup", units, held); err != nil || !f.NoChecksum {
 		return held, err
 	}
+	f.Vanished = Contents{}
 	var doubtful []boards.Span
 	for _, unit := range units {
 		confirmed, err := f.confirmCheaply(ctx, unit, held[unit.Start], likely)
@@ -70,6 +77,11 @@ func (f *Flash) Backup(ctx context.Context, units []boards.Span, likely ...board
 			return nil, err
 		}
 		doubtful = slices.DeleteFunc(doubtful, func(unit boards.Span) bool { return bytes.Equal(held[unit.Start], again[unit.Start]) })
+		for _, unit := range doubtful {
+			if IsErased(again[unit.Start]) && !IsErased(held[unit.Start]) {
+				f.Vanished[unit.Start] = held[unit.Start]
+			}
+		}
 		maps.Copy(held, again)
 		if len(doubtful) == 0 {
 			return held, nil

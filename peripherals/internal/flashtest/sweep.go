@@ -138,13 +138,19 @@ func (b Bench) Sweep(t *testing.T) {
 					continue
 				}
 				cases++
-				synctest.Test(t, func(t *testing.T) { b.newTrial(t, healthy, &Wire{cutAt: step}).suffer(trouble) })
-				if t.Failed() {
-					t.Fatalf("that was a %s at step %d of %d, with healthy=%v", trouble, step, steps, healthy)
-				}
+				synctest.Test(t, func(t *testing.T) {
+					defer nameIfFailed(t, "a %s at step %d of %d, with healthy=%v", trouble, step, steps, healthy)
+					b.newTrial(t, healthy, &Wire{cutAt: step}).suffer(trouble)
+				})
 			}
 		}
 		t.Logf("healthy=%v: %d cases over %d steps", healthy, cases, steps)
+	}
+}
+
+func nameIfFailed(t *testing.T, format string, args ...any) {
+	if t.Failed() {
+		t.Logf("that was "+format, args...)
 	}
 }
 
@@ -183,6 +189,7 @@ func (b Bench) Noise(t *testing.T) {
 	}
 	for seed := range seeds {
 		synctest.Test(t, func(t *testing.T) {
+			defer nameIfFailed(t, "seed %d", seed)
 			wire := &Wire{faultRate: b.FaultRate, noise: [2]*rand.Rand{rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1))}}
 			r := b.newTrial(t, seed%3 != 0, wire)
 			host := r.host()
@@ -191,9 +198,6 @@ func (b Bench) Noise(t *testing.T) {
 			faults += wire.faults
 			outcomes[reported]++
 		})
-		if t.Failed() {
-			t.Fatalf("that was seed %d", seed)
-		}
 	}
 	summary := fmt.Sprintf("%d faults in %d runs, whose replies were %v", faults, seeds, outcomes)
 	if t.Log(summary); faults < int(seeds) || outcomes["flashed"] < int(seeds)/4 {

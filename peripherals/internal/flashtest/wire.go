@@ -163,3 +163,13 @@ func (w *Wire) Dial(dial func() (net.Conn, error)) (net.Conn, error) {
 	}
 	return conn{s.inner.(net.Conn), s}, nil
 }
+
+// SetCut cuts the wire now, or mends it.
+func (w *Wire) SetCut(cut bool) {
+	w.mu.Lock()
+	w.cut = cut
+	w.mu.Unlock()
+	if cut {
+		w.dropConnections()
+	}
+}

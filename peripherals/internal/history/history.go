@@ -63,14 +63,16 @@ type Entry struct {
 // Record is one flash, with all that it takes to finish or undo it.
 type Record struct {
 	Entry
-	// Model is the board's id in the catalogue.
-	Model string `json:"model"`
+	// Chip is the id in the catalogue of the chip that it was for.
+	Chip string `json:"chip"`
 	// Written and Before name images, or are empty once those are dropped. Before
 	// is whole erase units, as they were read.
 	Written string `json:"written,omitempty"`
 	Before  string `json:"before,omitempty"`
 	// BackedUp is whether Before has every unit that Written touches.
 	BackedUp bool `json:"backed_up,omitempty"`
+	// BackupDoubt says why Before may not be all of the old program.
+	BackupDoubt string `json:"backup_doubt,omitempty"`
 	// Whole is whether a found program was read to the end of the flash.
 	Whole bool `json:"whole,omitempty"`
 
@@ -167,6 +169,19 @@ func (h *History) Update(board string, record Record) error {
 	list[len(list)-1] = record
 	h.unsaved[key] = slices.Clone(list)
 	return h.commit(key, list, nil)
+}
+
+// Unfinished lists the boards that have a pending flash, by name in lower case.
+func (h *History) Unfinished() (names []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	all, _ := h.loadAll() // each board's own recovery reports that
+	for key, list := range all {
+		if list.Last().Pending() {
+			names = append(names, strings.TrimPrefix(key, boardPrefix))
+		}
+	}
+	return names
 }
 
 // Stopped reports whether a board may be waiting for someone to start it again.

@@ -5,6 +5,7 @@ import (
 	"compress/flate"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -12,6 +13,9 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/boards"
 )
+
+// ErrDamaged is an image that no later try will bring back.
+var ErrDamaged = errors.New("damaged or missing")
 
 // Image returns a kept image, checked against its hash. "" is the empty one.
 func (h *History) Image(hash string) (image boards.Image, err error) {
@@ -23,7 +27,7 @@ func (h *History) Image(hash string) (image boards.Image, err error) {
 		return image, err
 	}
 	if image = unpack(packed); image.Hash() != hash {
-		return boards.Image{}, fmt.Errorf("the stored image %.12s is damaged or missing", hash)
+		return boards.Image{}, fmt.Errorf("the stored image %.12s is %w", hash, ErrDamaged)
 	}
 	return image, nil
 }

@@ -43,8 +43,8 @@ func (h *History) Rebuild(list Records, version Record, flash boards.Span) (_ bo
 		}
 		written, errWritten := h.Image(later.Written)
 		before, errBefore := h.Image(later.Before)
-		if !later.BackedUp || later.Before == "" || later.Model != version.Model || errWritten != nil || errBefore != nil {
-			return own, false, nil //nolint:nilerr // the version's own image is still good
+		if !later.BackedUp || later.Before == "" || later.Chip != version.Chip || errWritten != nil || errBefore != nil {
+			return own, false, nil
 		}
 		paint(written, before)
 	}

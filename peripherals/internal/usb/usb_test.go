@@ -106,7 +106,7 @@ func TestFinderFollowsItsBoardAndNeverGuesses(t *testing.T) {
 			{plugged{device(caterina, "", "1-1", "ttyACM1")}, "ttyACM1"},
 			{plugged{device(leonardo, "", "1-1", "ttyACM2")}, "ttyACM2"},
 		}},
-		"a port that is not on USB is itself": {peripherals.Place{Path: "../proc/self/mounts"}, []moment{{nil, "../proc/self/mounts"}}},
+		"a port that is not on USB is itself": {peripherals.Place{Path: "../proc/self/mountinfo"}, []moment{{nil, "../proc/self/mountinfo"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tree := usbtree.New(t)
