@@ -138,7 +138,7 @@ func (j *job) enterInJournal(records history.Records, known converge.Contents) e
 		}
 	}
 	current, hasCurrent := records.Current()
-	if unchanged && hasCurrent && current.Outcome == history.Flashed && current.Image == j.record.Image {
+	if unchanged && hasCurrent && current.Outcome == history.Flashed && current.Image == j.record.Image && (j.record.ELF == "" || j.record.ELF == current.ELF) {
 		j.record.Version, j.repeat = current.Version, true
 		return nil
 	}
@@ -150,7 +150,7 @@ func (j *job) enterInJournal(records history.Records, known converge.Contents) e
 		})
 		j.record.Version++
 	}
-	if err := j.set.history.Add(j.member.Name(), append(added, j.record), j.written, j.before); err != nil {
+	if err := j.set.history.Add(j.member.Name(), append(added, j.record), j.written, j.before, j.elf); err != nil {
 		return journalFault(err)
 	}
 	return nil

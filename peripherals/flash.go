@@ -96,6 +96,10 @@ func (s *Set) flash(ctx context.Context, args flashArgs) (*flashReport, error) {
 		}
 		job.warn("forced: " + doubt.Error())
 	}
+	if isELF(file) {
+		job.elf = history.AsImage(file)
+		job.record.ELF = job.elf.Hash()
+	}
 	job.report.Format, job.report.LeftOut = firmware.Format, firmware.LeftOut
 	job.record.Source, job.record.Image, job.record.Bytes = cmp.Or(args.Label, source), firmware.Hash(), firmware.Size()
 	return job.run(ctx, func(history.Records) (boards.Image, error) { return firmware.Image, nil })

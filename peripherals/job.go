@@ -60,6 +60,8 @@ type job struct {
 	report  flashReport
 	// written is the new image, and before the units that were read from under it.
 	written, before boards.Image
+	// elf is the file that written came from, if it was one.
+	elf boards.Image
 	// repeat is a flash of the current version that changes nothing, and gets no record.
 	repeat bool
 }
@@ -163,10 +165,7 @@ func (j *job) leave(ctx context.Context) {
 	if j.route.Resets {
 		j.set.unmark(j.member)
 	}
-	select {
-	case j.member.used <- struct{}{}:
-	default:
-	}
+	j.member.wakeWatcher()
 }
 
 func journalFault(err error) error {

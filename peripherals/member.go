@@ -12,9 +12,18 @@ import (
 // member is a peripheral in a [Set].
 type member struct {
 	Peripheral
-	identify *regexp.Regexp
-	console  console.Buffer
-	turn     chan struct{} // full while someone has the board
+	settings Settings
+	pins     pinState
+	readings consoleState
+	inspect  inspectState
+	// generation counts the times that its program may have changed: each flash, and
+	// each time it was out of our hands. It goes with the turn.
+	generation int
+	identify   *regexp.Regexp
+	console    console.Buffer
+	turn       chan struct{} // full while someone has the board
+	// opened is what listen last returned. It goes with the turn.
+	opened <-chan struct{}
 	// stopped is whether its program may be standing still because of us. It goes
 	// with the turn.
 	stopped bool
@@ -39,6 +48,13 @@ func (m *member) take(ctx context.Context) (release func(), err error) {
 	}
 }
 
+func (m *member) wakeWatcher() {
+	select {
+	case m.used <- struct{}{}:
+	default:
+	}
+}
+
 func (m *member) route() Route {
 	if target, ok := m.Peripheral.(Programmable); ok {
 		return target.Route()
@@ -49,7 +65,8 @@ func (m *member) route() Route {
 // listen opens the console, if it is not open. The caller has the board's turn.
 func (m *member) listen(ctx context.Context) (closed <-chan struct{}, err error) {
 	if talker, ok := m.Peripheral.(Talker); ok {
-		return talker.Listen(ctx, &m.console)
+		m.opened, err = talker.Listen(ctx, &m.console)
+		return m.opened, err
 	}
 	return nil, tools.Errorf(tools.Unavailable, "%s has no console", m.Name()).WithHint("leave out expect and identify")
 }

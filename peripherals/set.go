@@ -68,12 +68,6 @@ func NewSet(options Options) *Set {
 	}
 }
 
-// Settings are what a [Set] knows of a peripheral, whatever its kind.
-type Settings struct {
-	// Identify is a regular expression that the board must print before it is flashed.
-	Identify string
-}
-
 // Add makes a peripheral available to the tools. The set will close it.
 func (s *Set) Add(peripheral Peripheral, settings Settings) error {
 	if err := names.CheckDevice(peripheral.Name()); err != nil {
@@ -88,10 +82,14 @@ func (s *Set) Add(peripheral Peripheral, settings Settings) error {
 	if slices.ContainsFunc(s.members, func(m *member) bool { return strings.EqualFold(m.Name(), peripheral.Name()) }) {
 		return fmt.Errorf("two boards are named %q", peripheral.Name())
 	}
-	s.members = append(s.members, &member{
-		Peripheral: peripheral, identify: identify, stopped: s.history.Stopped(peripheral.Name()),
+	m := &member{
+		Peripheral: peripheral, settings: settings, identify: identify, stopped: s.history.Stopped(peripheral.Name()),
 		turn: make(chan struct{}, 1), used: make(chan struct{}, 1),
-	})
+	}
+	if err := cmp.Or(m.setUpPins(), m.setUpConsole()); err != nil {
+		return err
+	}
+	s.members = append(s.members, m)
 	return nil
 }
 
@@ -118,10 +116,11 @@ func (s *Set) Close() error {
 
 // Tools returns the tools that use the peripherals.
 func (s *Set) Tools() []*tools.Tool {
-	return []*tools.Tool{
-		s.boardInfoTool(), s.memoryMapTool(), s.memoryReadTool(), s.serialReadTool(),
-		s.flashTool(), s.historyTool(), s.rollbackTool(), s.listTool(),
-	}
+	return slices.Concat(
+		[]*tools.Tool{s.listTool(), s.boardInfoTool(), s.memoryMapTool(), s.memoryReadTool(), s.serialReadTool()},
+		[]*tools.Tool{s.flashTool(), s.historyTool(), s.rollbackTool()},
+		s.inspectTools(), s.controlTools(), s.pinTools(), s.consoleTools(), s.powerTools(),
+	)
 }
 
 func (s *Set) snapshot() []*member {
@@ -146,38 +145,57 @@ type boardArgument struct {
 // find takes a board's name, or else a catalogue id that only one board has. It
 // never picks among several.
 func (s *Set) find(name string) (*member, error) {
+	m, _, err := findAble[Peripheral](s, name, "")
+	return m, err
+}
+
+// findAble is find for a board with some ability. With no name, only those that
+// have it count. lack completes "the board has no".
+func findAble[T Peripheral](s *Set, name, lack string) (m *member, able T, err error) {
 	var all []string
 	var fitting []*member
-	for _, m := range s.snapshot() {
+	members := s.snapshot()
+	for _, m := range members {
 		if strings.EqualFold(m.Name(), name) {
-			return m, nil
+			fitting = []*member{m}
+			break
 		}
-		if name == "" || strings.EqualFold(m.Board().ID, name) {
+		if _, has := m.Peripheral.(T); name == "" && (has || len(members) == 1) || strings.EqualFold(m.Board().ID, name) {
 			fitting = append(fitting, m)
 		}
 		all = append(all, m.Name())
 	}
-	switch len(fitting) {
-	case 1:
-		return fitting[0], nil
-	case 0:
-		return nil, tools.Errorf(tools.InvalidArgs, "there is no board named %s", names.Quote(name)).
+	switch {
+	case len(fitting) > 1:
+		return nil, able, tools.Errorf(tools.InvalidArgs, "%d boards could be meant", len(fitting)).
+			WithHint("set board to one of: %s", strings.Join(all, ", "))
+	case len(fitting) == 0 && name == "":
+		return nil, able, tools.Errorf(tools.Unavailable, "no board has %s", cmp.Or(lack, "been configured")).WithHint("peripheral_list shows the boards")
+	case len(fitting) == 0:
+		return nil, able, tools.Errorf(tools.InvalidArgs, "there is no board named %s", names.Quote(name)).
 			WithHint("%s", names.Suggest(name, all))
 	}
-	return nil, tools.Errorf(tools.InvalidArgs, "%d boards could be meant", len(fitting)).
-		WithHint("set board to one of: %s", strings.Join(all, ", "))
+	able, has := fitting[0].Peripheral.(T)
+	if !has {
+		return nil, able, tools.Errorf(tools.Unavailable, "%s has no %s", fitting[0].Name(), lack).WithHint("peripheral_list shows the boards")
+	}
+	return fitting[0], able, nil
 }
 
+// availableIf switches a tool on while some board has the ability.
+func availableIf[T Peripheral](s *Set, lack string) func() error {
+	return func() error {
+		if err := s.available(); err != nil || slices.ContainsFunc(s.snapshot(), func(m *member) bool { _, has := m.Peripheral.(T); return has }) {
+			return err
+		}
+		return tools.Errorf(tools.Unavailable, "no board has %s", lack).WithHint("peripheral_list shows the boards")
+	}
+}
+
+const memoryInReach = "memory that edgeclaw can reach"
+
 func (s *Set) findProgrammable(name string) (*member, Programmable, error) {
-	m, err := s.find(name)
-	if err != nil {
-		return nil, nil, err
-	}
-	target, ok := m.Peripheral.(Programmable)
-	if !ok {
-		return nil, nil, tools.Errorf(tools.Unavailable, "%s has no memory that edgeclaw can reach", m.Name())
-	}
-	return m, target, nil
+	return findAble[Programmable](s, name, memoryInReach)
 }
 
 // withLink runs use on an open link, and lets the board run again whatever happens.

@@ -100,6 +100,7 @@ func (j *job) rebuild(records history.Records, number int) (image boards.Image, 
 			WithHint("set force, with expect, to try that part")
 	}
 	j.record.Image, j.record.Bytes, j.record.Source = wanted.Image, wanted.Bytes, wanted.Source
+	j.record.ELF = wanted.ELF
 	j.record.Restores = cmp.Or(wanted.Restores, wanted.Version)
 	return image, badImage(image.Fits(j.board), "")
 }

@@ -55,7 +55,7 @@ func (s *Set) watch(ctx context.Context, m *member) {
 			name := map[bool]string{true: "board_plugged", false: "board_unplugged"}[route.Present]
 			s.options.OnEvent(name, presenceEvent{m.Name(), cmp.Or(route.Port, was.Port)})
 			retry, backOff, complaint = time.Time{}, lookPeriod, ""
-			if route.Present {
+			if m.generation++; route.Present {
 				s.reconsider(ctx, m)
 			}
 		}
@@ -96,7 +96,10 @@ func (s *Set) attend(ctx context.Context, m *member) (closed <-chan struct{}, er
 		return nil, err
 	}
 	if closed, err = m.listen(ctx); hasCode(err, tools.Unavailable) {
-		return nil, nil
+		err = nil
 	}
-	return closed, err
+	if err := cmp.Or(s.releasePins(ctx, m), err); err != nil {
+		return nil, err
+	}
+	return closed, nil
 }

@@ -90,6 +90,7 @@ func (j *job) undo(ctx context.Context, known converge.Contents, failure *tools.
 // install makes the board hold the images, each laid over the last, and starts
 // it. output is what it prints from then on.
 func (j *job) install(ctx context.Context, known converge.Contents, images ...boards.Image) (output *console.Watch, err error) {
+	j.member.generation++
 	undoing := j.record.Outcome == history.Undoing
 	var expect *regexp.Regexp
 	if !undoing {

@@ -37,7 +37,7 @@ func (c *Config) normalise() {
 		lower(&board.Way)
 		lower(&board.Boot0)
 		lower(&board.Reset)
-		c.resolve(&board.Path, &board.Drive)
+		c.resolve(&board.Path, &board.Drive, &board.ELF, &board.SVD)
 		board.Name, board.Transport = cmp.Or(board.Name, c.defaultName(board.Board)), cmp.Or(board.Transport, "serial")
 		board.Baud = cmp.Or(board.Baud, 115200)
 	}

@@ -110,6 +110,35 @@ type Board struct {
 	Drive          string `toml:"drive"`
 	Boot0          string `toml:"boot0"`
 	Reset          string `toml:"reset"`
+
+	ELF string `toml:"elf"`
+	SVD string `toml:"svd"`
+
+	Pins     map[string]string `toml:"pins"`
+	Drivable []string          `toml:"drivable"`
+	SafeHigh []string          `toml:"safe_high"`
+
+	Values     map[string]Value             `toml:"values"`
+	StaleAfter time.Duration                `toml:"stale_after"`
+	Commands   map[string]map[string]string `toml:"commands"`
+
+	Power *Power `toml:"power"`
+	// Format is a uart's, such as "8E1".
+	Format string `toml:"format"`
+}
+
+// Value is one entry of a board's values.
+type Value struct {
+	Key     string `toml:"key"`
+	Pattern string `toml:"pattern"`
+	Unit    string `toml:"unit"`
+}
+
+// Power is a board's power table: a host GPIO, or a command for each state.
+type Power struct {
+	GPIO string   `toml:"gpio"`
+	On   []string `toml:"on"`
+	Off  []string `toml:"off"`
 }
 
 // Job is one [[cron]] table.

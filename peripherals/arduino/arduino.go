@@ -26,6 +26,8 @@ type Options struct {
 	Baud int
 	// BootloaderBaud replaces the catalogue's speeds, for a custom bootloader.
 	BootloaderBaud int
+	// ResetWire, unless nil, resets the board in place of DTR or the 1200-baud touch.
+	ResetWire peripherals.Wire
 }
 
 // board is what every Arduino has, however it gets into its bootloader.
@@ -77,6 +79,8 @@ func (b *board) Board() boards.Board { return b.options.Board }
 func (b *board) Listen(ctx context.Context, out io.Writer) (<-chan struct{}, error) {
 	return b.jack.Listen(ctx, out)
 }
+
+func (b *board) Send(_ context.Context, data []byte) error { return b.jack.Send(data) }
 
 func (b *board) Close() error { return b.jack.Close() }
 

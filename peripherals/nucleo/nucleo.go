@@ -36,6 +36,8 @@ type Options struct {
 	// Boot0 and Reset name the modem lines that are wired to BOOT0 and NRST, for
 	// the way "uart": "dtr" or "rts", with "!" before one that works inverted.
 	Boot0, Reset string
+	// Boot0Wire and ResetWire, unless nil, take the place of those modem lines.
+	Boot0Wire, ResetWire peripherals.Wire
 }
 
 // board is what the three ways share.
@@ -79,5 +81,7 @@ func (b *board) Listen(ctx context.Context, out io.Writer) (<-chan struct{}, err
 	}
 	return b.jack.Listen(ctx, out)
 }
+
+func (b *board) Send(_ context.Context, data []byte) error { return b.jack.Send(data) }
 
 func (b *board) Close() error { return b.jack.Close() }

@@ -1,8 +1,8 @@
 // Package history records every flash. A record is made, with the image and the
 // backup, before the first write, so it is also the journal that outlives a crash.
 //
-// The key "board/<name>" holds a board's records as JSON, "image/<hash>" an image,
-// deflated, and "stopped/<name>" is there while a board's program may be stopped.
+// The key "board/<name>" holds a board's records as JSON, and "image/<hash>" an
+// image, deflated. "stopped/<name>" and "driven/<name>/<pin>" are marks.
 package history
 
 import (
@@ -19,7 +19,6 @@ import (
 
 const (
 	boardPrefix, imagePrefix = "board/", "image/"
-	stoppedPrefix            = "stopped/"
 	maxRecords               = 100
 )
 
@@ -69,6 +68,8 @@ type Record struct {
 	// is whole erase units, as they were read.
 	Written string `json:"written,omitempty"`
 	Before  string `json:"before,omitempty"`
+	// ELF names the file that was flashed, if it was one, for its symbols.
+	ELF string `json:"elf,omitempty"`
 	// BackedUp is whether Before has every unit that Written touches.
 	BackedUp bool `json:"backed_up,omitempty"`
 	// BackupDoubt says why Before may not be all of the old program.
@@ -182,22 +183,4 @@ func (h *History) Unfinished() (names []string) {
 		}
 	}
 	return names
-}
-
-// Stopped reports whether a board may be waiting for someone to start it again.
-func (h *History) Stopped(board string) bool {
-	mark, _ := h.store.Get(stoppedPrefix + strings.ToLower(board))
-	return mark != nil
-}
-
-// SetStopped writes to the disk only if that changes something.
-func (h *History) SetStopped(board string, stopped bool) error {
-	if h.Stopped(board) == stopped {
-		return nil
-	}
-	var mark []byte
-	if stopped {
-		mark = []byte("1")
-	}
-	return h.store.Commit(map[string][]byte{stoppedPrefix + strings.ToLower(board): mark})
 }

@@ -32,6 +32,23 @@ func (h *History) Image(hash string) (image boards.Image, err error) {
 	return image, nil
 }
 
+// AsImage is how a file is kept: as an image that has it at address 0.
+func AsImage(file []byte) boards.Image {
+	if len(file) == 0 {
+		return boards.Image{}
+	}
+	return boards.Image{Segments: []boards.Segment{{Data: file}}}
+}
+
+// File returns a file that was kept with [AsImage].
+func (h *History) File(hash string) ([]byte, error) {
+	image, err := h.Image(hash)
+	if err != nil || len(image.Segments) == 0 {
+		return nil, err
+	}
+	return image.Segments[0].Data, nil
+}
+
 // pack deflates each segment's address, length (32 bits, big-endian) and bytes.
 func pack(image boards.Image) []byte {
 	var packed bytes.Buffer
@@ -115,7 +132,9 @@ func named(all map[string]Records) map[string]bool {
 	used := map[string]bool{}
 	for _, list := range all {
 		for _, record := range list {
-			used[imagePrefix+record.Written], used[imagePrefix+record.Before] = true, true
+			for _, hash := range []string{record.Written, record.Before, record.ELF} {
+				used[imagePrefix+hash] = true
+			}
 		}
 	}
 	return used
@@ -142,7 +161,7 @@ func (h *History) fitQuota(all map[string]Records, sizes map[string]int) (change
 		if total <= h.quota || oldest == nil {
 			return changed
 		}
-		oldest.Written, oldest.Before = "", ""
+		oldest.Written, oldest.Before, oldest.ELF = "", "", ""
 		if !slices.Contains(changed, owner) {
 			changed = append(changed, owner)
 		}

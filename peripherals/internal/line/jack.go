@@ -3,6 +3,9 @@ package line
 import (
 	"context"
 	"io"
+
+	"github.com/edgeclaw/edgeclaw/peripherals"
+	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 // Jack is the one owner of a board's serial port. It keeps the port open for the
@@ -26,6 +29,14 @@ func (j *Jack) Listen(ctx context.Context, out io.Writer) (closed <-chan struct{
 	}
 	j.line.divert(out)
 	return j.line.ended, nil
+}
+
+// Send is [peripherals.Sender]'s.
+func (j *Jack) Send(data []byte) error {
+	if j.line == nil {
+		return tools.Errorf(peripherals.LinkFailed, "the console is not open").WithHint("check the board's cable")
+	}
+	return j.line.Send(data)
 }
 
 // Take lends the line at 8N1 until Yield. fresh is whether it had to be opened.

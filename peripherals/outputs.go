@@ -1,0 +1,173 @@
+package peripherals
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// maxHostTimed is the longest fallback that a call waits for, where the board
+// has no timer of its own.
+const maxHostTimed = time.Hour
+
+type outputArgs struct {
+	pinArgs
+	ForMS int `json:"for_ms,omitempty" min:"1" max:"3600000" jsonschema:"then it falls back to its safe level"`
+}
+
+type gpioWriteArgs struct {
+	outputArgs
+	Value int `json:"value" min:"0" max:"1"`
+}
+
+type pwmWriteArgs struct {
+	outputArgs
+	Duty float64 `json:"duty" min:"0" max:"1"`
+}
+
+type outputResult struct {
+	pinResult
+	Value *int     `json:"value,omitempty"`
+	Duty  *float64 `json:"duty,omitempty"`
+	ForMS int      `json:"for_ms,omitempty"`
+	// TimedBy is "board", or "host" when the call itself waited.
+	TimedBy string `json:"timed_by,omitempty"`
+	Note    string `json:"note,omitempty"`
+}
+
+func (s *Set) outputTools() []*tools.Tool {
+	actuate := []tools.Class{tools.Actuate}
+	return []*tools.Tool{
+		tools.New(tools.Spec[gpioWriteArgs]{
+			Name: "gpio_write", Description: "Set a digital pin, for good or for a time.", Risk: actuate,
+			Timeout: queuedTimeout + maxHostTimed, Available: availableIf[Pinned](s, havePins), Adapt: adaptLevel,
+			Needs: func(args gpioWriteArgs) (tools.Needs, error) { return needsPin[Pinned](s, havePins)(args.pinArgs) },
+		}, func(ctx context.Context, args gpioWriteArgs) (outputResult, error) {
+			result, err := drive(ctx, s, args.outputArgs, havePins, func(board Pinned, pin string, fallback Fallback) (bool, error) {
+				if fallback.After > 0 && fallback.High == (args.Value == 1) {
+					return false, tools.Errorf(tools.InvalidArgs, "%s's safe level is %d already, so for_ms would change nothing", pin, args.Value).
+						WithHint("a pin that is safe when high belongs in safe_high, in the board's entry in config.toml")
+				}
+				return board.WritePin(ctx, pin, args.Value == 1, fallback)
+			})
+			result.Value = &args.Value
+			return result, err
+		}),
+		tools.New(tools.Spec[pwmWriteArgs]{
+			Name: "pwm_write", Description: "Set a pin's PWM duty, from 0 to 1, for good or for a time.", Risk: actuate,
+			Timeout: queuedTimeout + maxHostTimed, Available: availableIf[Analog](s, haveAnalog),
+			Needs: func(args pwmWriteArgs) (tools.Needs, error) { return needsPin[Analog](s, haveAnalog)(args.pinArgs) },
+		}, func(ctx context.Context, args pwmWriteArgs) (outputResult, error) {
+			result, err := drive(ctx, s, args.outputArgs, haveAnalog, func(board Analog, pin string, fallback Fallback) (bool, error) {
+				return board.WritePWM(ctx, pin, args.Duty, fallback)
+			})
+			result.Duty = &args.Duty
+			return result, err
+		}),
+	}
+}
+
+// adaptLevel takes the words whose level is certain. "on" is not one: many relays
+// are on when low.
+func adaptLevel(args map[string]any) error {
+	if value, known := map[string]int{"high": 1, "true": 1, "low": 0, "false": 0}[strings.ToLower(fmt.Sprint(args["value"]))]; known {
+		args["value"] = value
+	}
+	return nil
+}
+
+func drive[T Pinned](ctx context.Context, s *Set, args outputArgs, lack string, write func(T, string, Fallback) (timed bool, err error)) (outputResult, error) {
+	m, board, found, err := findPin[T](s, args.pinArgs, lack)
+	if err == nil {
+		err = m.mayDrive(found.Pin)
+	}
+	result, pin := outputResult{pinResult: found, ForMS: args.ForMS}, found.Pin
+	if err != nil {
+		return result, err
+	}
+	fallback := Fallback{After: time.Duration(args.ForMS) * time.Millisecond, High: slices.Contains(m.pins.safeHigh, pin)}
+	var timed bool
+	var count int
+	var due time.Time
+	result.Reset, err = m.withProgram(ctx, func() (err error) {
+		// A program that has announced itself has a timer, and then the disk is spared.
+		program, inspectable := m.Peripheral.(Inspectable)
+		if fallback.After > 0 && (!inspectable || !program.Answers()) {
+			if err := s.history.SetDriven(m.Name(), pin, true); err != nil {
+				return journalFault(err)
+			}
+		}
+		if timed, err = write(board, pin, fallback); err != nil {
+			return err
+		}
+		m.pins.writes[pin]++
+		count, due = m.pins.writes[pin], time.Now().Add(fallback.After)
+		if m.pins.waiting[pin] = !timed && fallback.After > 0; !m.pins.waiting[pin] {
+			_ = s.history.SetDriven(m.Name(), pin, false) // at worst, it is made safe once more
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		m.wakeWatcher() // the write may have got through
+	case timed:
+		result.TimedBy = "board"
+	case fallback.After > 0:
+		result.TimedBy = "host"
+		err = s.fallBack(ctx, m, pin, count, due)
+	case !s.watched.Load():
+		result.Note = "with no daemon the level may not last: the next command can restart the board or release the pin"
+	}
+	return result, err
+}
+
+// fallBack makes a pin safe when it is due, or at once if the caller leaves.
+func (s *Set) fallBack(ctx context.Context, m *member, pin string, count int, due time.Time) error {
+	tools.Report(ctx, tools.Progress{Stage: "hold", Note: pin})
+	cut := pause(ctx, time.Until(due))
+	ctx = context.WithoutCancel(ctx)
+	_, err := m.withProgram(ctx, func() error {
+		if m.pins.writes[pin] != count {
+			return nil
+		}
+		m.pins.waiting[pin] = false
+		return s.makeSafe(ctx, m, pin)
+	})
+	if err != nil {
+		m.wakeWatcher()
+		return tools.AsError(fmt.Errorf("%s is still driven: %w", pin, err)).WithHint("the daemon makes it safe as soon as it can")
+	}
+	if cut != nil {
+		return fmt.Errorf("%s was made safe early: %w", pin, cut)
+	}
+	return nil
+}
+
+func (s *Set) makeSafe(ctx context.Context, m *member, pin string) error {
+	if _, err := m.Peripheral.(Pinned).WritePin(ctx, pin, slices.Contains(m.pins.safeHigh, pin), Fallback{}); err != nil {
+		return err
+	}
+	return s.history.SetDriven(m.Name(), pin, false)
+}
+
+// releasePins makes safe the timed outputs that no call waits for any more, as
+// after a crash. The caller has the board's turn.
+func (s *Set) releasePins(ctx context.Context, m *member) error {
+	if _, pinned := m.Peripheral.(Pinned); !pinned {
+		return nil
+	}
+	for _, pin := range s.history.Driven(m.Name()) {
+		if m.pins.waiting[pin] {
+			continue
+		}
+		if err := s.makeSafe(ctx, m, pin); err != nil {
+			return fmt.Errorf("%s's %s may still be driven: %w", m.Name(), pin, err)
+		}
+		s.options.OnEvent("pin_made_safe", pinResult{Board: m.Name(), Pin: pin})
+	}
+	return nil
+}
