@@ -59,6 +59,9 @@ func (m *member) route() Route {
 	if target, ok := m.Peripheral.(Programmable); ok {
 		return target.Route()
 	}
+	if plugged, ok := m.Peripheral.(interface{ Present() bool }); ok {
+		return Route{Present: plugged.Present()}
+	}
 	return Route{Present: true}
 }
 
