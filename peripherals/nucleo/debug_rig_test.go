@@ -93,7 +93,9 @@ func (c *debugTap) Write(data []byte) (int, error) {
 	if digits, ok := strings.CutPrefix(request, "qRcmd,"); ok {
 		command, _ := hex.DecodeString(digits)
 		request = string(command)
-	} else if strings.HasPrefix(request, "vFlashWrite:") || request[0] == 'M' {
+	} else if request[0] == 'M' {
+		request, _, _ = strings.Cut(request, ",")
+	} else if strings.HasPrefix(request, "vFlashWrite:") {
 		request = request[:1+strings.Index(request, "80")+6]
 	}
 	c.rig.requests = append(c.rig.requests, request)

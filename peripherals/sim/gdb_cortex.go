@@ -18,13 +18,15 @@ type cortex struct {
 	*Board
 	registers []byte // r0 to r15, and xPSR
 	ram       map[string][]byte
-	halted    bool
-	faulted   bool
-	asleep    bool
+	// latches are the peripherals' registers, which only keep what is written.
+	latches map[uint32]byte
+	halted  bool
+	faulted bool
+	asleep  bool
 }
 
 func newCortex(b *Board) *cortex {
-	return &cortex{Board: b, registers: make([]byte, 17*4), ram: map[string][]byte{}}
+	return &cortex{Board: b, registers: make([]byte, 17*4), ram: map[string][]byte{}, latches: map[uint32]byte{}}
 }
 
 // halt stops the core where its program has got to.
@@ -87,12 +89,34 @@ func (c *cortex) load(span boards.Span) ([]byte, bool) {
 	for i := range data {
 		address := span.Start + uint32(i)
 		word, ok := words[address&^3]
-		if !ok {
+		switch {
+		case ok:
+			data[i] = byte(word >> (address % 4 * 8))
+		case isPeripheral(span):
+			data[i] = c.latches[address]
+		default:
 			return nil, false
 		}
-		data[i] = byte(word >> (address % 4 * 8))
 	}
 	return data, true
+}
+
+func isPeripheral(span boards.Span) bool {
+	return boards.Span{Start: 0x40000000, Size: 0x20000000}.Contains(span)
+}
+
+func (c *cortex) store(span boards.Span, data []byte) bool {
+	if ram, ok := c.ramAt(span); ok {
+		copy(ram, data)
+		return true
+	}
+	if c.asleep || !isPeripheral(span) {
+		return false
+	}
+	for i, value := range data {
+		c.latches[span.Start+uint32(i)] = value
+	}
+	return true
 }
 
 func (c *cortex) ramAt(span boards.Span) ([]byte, bool) {

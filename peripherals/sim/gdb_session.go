@@ -120,11 +120,9 @@ func (s *gdbSession) write(request string) string {
 	if !ok || err != nil || uint32(len(data)) != span.Size {
 		return gdbBadRequest
 	}
-	ram, ok := s.core.ramAt(span)
-	if !ok {
+	if !s.core.store(span, data) {
 		return gdbBadAddress
 	}
-	copy(ram, data)
 	return "OK"
 }
 
