@@ -33,6 +33,8 @@ type Board struct {
 	USB []string
 	// BootloaderUSB lists its ids while a bootloader of its own runs the USB port.
 	BootloaderUSB []string
+	// FQBN is how Arduino's toolchain names it, where there is only one way.
+	FQBN string
 	// OpenOCD is the chip's script, such as "target/stm32f4x.cfg".
 	OpenOCD string
 	// DriveCodes are the four digits by which its ST-Link's drive names it.

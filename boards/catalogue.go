@@ -37,6 +37,7 @@ type boardEntry struct {
 	MaxProgram    uint32   `toml:"max_program"`
 	USB           []string `toml:"usb"`
 	BootloaderUSB []string `toml:"bootloader_usb"`
+	FQBN          string   `toml:"fqbn"`
 	OpenOCD       string   `toml:"openocd"`
 	DriveCodes    []string `toml:"drive_codes"`
 }
@@ -97,7 +98,7 @@ func (c *Catalogue) board(id string) Board {
 	entry := c.boards[id]
 	board := Board{
 		ID: id, Name: entry.Name, Chip: c.chips[entry.Chip], Protocol: entry.Protocol, Bauds: entry.Bauds,
-		USB: entry.USB, BootloaderUSB: entry.BootloaderUSB, OpenOCD: entry.OpenOCD, DriveCodes: entry.DriveCodes,
+		USB: entry.USB, BootloaderUSB: entry.BootloaderUSB, FQBN: entry.FQBN, OpenOCD: entry.OpenOCD, DriveCodes: entry.DriveCodes,
 	}
 	board.MaxProgram = cmp.Or(entry.MaxProgram, board.Flash().Size)
 	return board

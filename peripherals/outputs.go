@@ -94,6 +94,7 @@ func drive[T Pinned](ctx context.Context, s *Set, args outputArgs, lack string, 
 	var count int
 	var due time.Time
 	result.Reset, err = m.withProgram(ctx, func() (err error) {
+		wasDriven := slices.Contains(s.history.Driven(m.Name()), pin)
 		// A program that has announced itself has a timer, and then the disk is spared.
 		program, inspectable := m.Peripheral.(Inspectable)
 		if fallback.After > 0 && (!inspectable || !program.Answers()) {
@@ -102,6 +103,9 @@ func drive[T Pinned](ctx context.Context, s *Set, args outputArgs, lack string, 
 			}
 		}
 		if timed, err = write(board, pin, fallback); err != nil {
+			if refused := !hasCode(err, LinkFailed, NoAnswer, tools.Cancelled, tools.Timeout); refused && !wasDriven {
+				_ = s.history.SetDriven(m.Name(), pin, false)
+			}
 			return err
 		}
 		m.pins.writes[pin]++
@@ -165,6 +169,9 @@ func (s *Set) releasePins(ctx context.Context, m *member) error {
 			continue
 		}
 		if err := s.makeSafe(ctx, m, pin); err != nil {
+			if hasCode(err, NoAnswer, tools.InvalidArgs) { // it is not, or no longer, a program that we drive
+				_ = s.history.SetDriven(m.Name(), pin, false)
+			}
 			return fmt.Errorf("%s's %s may still be driven: %w", m.Name(), pin, err)
 		}
 		s.options.OnEvent("pin_made_safe", pinResult{Board: m.Name(), Pin: pin})

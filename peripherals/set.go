@@ -32,6 +32,8 @@ type Options struct {
 	Journal Journal
 	// HistoryBytes bounds the kept images, as compressed. The default is 32 MiB.
 	HistoryBytes int
+	// Compile returns the ELF of an Arduino sketch. Without it, code is refused.
+	Compile func(ctx context.Context, fqbn, code string) ([]byte, error)
 	// OnEvent hears of each flash, recovery, unplugging and plugging in. details
 	// becomes a JSON object.
 	OnEvent func(name string, details any)

@@ -11,6 +11,8 @@ type Settings struct {
 	Identify string
 	// ELF is the path of its program's ELF file, for when edgeclaw did not flash one.
 	ELF string
+	// FQBN replaces the catalogue's, for compiling a sketch.
+	FQBN string
 	// SVD is the path of its chip's CMSIS-SVD file.
 	SVD string
 

@@ -32,7 +32,7 @@ func (s *Set) historyTool() *tools.Tool {
 		Name:        "hardware_flash_history",
 		Description: "List what was flashed to a board, when and by whom, newest first.",
 		Risk:        []tools.Class{tools.Read},
-		Available:   s.available,
+		Available:   availableIf[Programmable](s, memoryInReach),
 	}, s.listVersions)
 }
 
@@ -61,7 +61,7 @@ func (s *Set) rollbackTool() *tools.Tool {
 		Description: "Put an earlier program back on a board.",
 		Risk:        []tools.Class{tools.Flash},
 		Timeout:     flashTimeout,
-		Available:   s.available,
+		Available:   availableIf[Programmable](s, memoryInReach),
 	}, func(ctx context.Context, args rollbackArgs) (*flashReport, error) {
 		job, err := s.newJob(ctx, args.safeguards)
 		if err != nil {

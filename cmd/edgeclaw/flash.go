@@ -17,33 +17,57 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 func (c *cli) flashCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "flash [BOARD] FILE", Short: "Write a program to a board: back up, verify, and roll back if it fails", Args: takes(1, 2),
+		Use: "flash [BOARD] (FILE | URL | --resident)", Short: "Write a program to a board: back up, verify, and roll back if it fails", Args: takes(0, 2),
 		Example: `  edgeclaw peripheral flash uno pump.ino.hex --expect "pump ready"
+  edgeclaw peripheral flash uno blink.ino
   edgeclaw peripheral flash pump https://example.org/pump.elf --sha256 9f86d081...`,
-		RunE: func(command *cobra.Command, words []string) (err error) {
-			args, file := flagArguments(command).withBoard(words[:len(words)-1]), words[len(words)-1]
-			if strings.Contains(file, "://") {
-				args["url"] = file
-			} else if args["data"], err = readFirmware(command.Context(), file); err != nil {
-				return err
-			} else if args["label"] == nil {
-				args["label"] = fmt.Sprintf("%.100s", filepath.Base(file))
+		RunE: func(command *cobra.Command, words []string) error {
+			args := flagArguments(command)
+			if resident, _ := command.Flags().GetBool("resident"); resident {
+				words = append(words, "")
 			}
-			return c.callFlash(command.Context(), "hardware_flash", args)
+			if err := takes(1, 2)(command, words); err != nil {
+				return err
+			}
+			if err := addSource(command.Context(), args, words[len(words)-1]); err != nil {
+				return err
+			}
+			return c.callFlash(command.Context(), "hardware_flash", args.withBoard(words[:len(words)-1]))
 		},
 	}
 	addSafeguardFlags(command)
+	command.Flags().Bool("resident", false, "flash edgeclaw's own firmware, which the pin tools talk to")
 	command.Flags().String("address", "", "the `ADDRESS` at which a raw binary goes (default: the start of flash)")
 	command.Flags().String("sha256", "", "the file's `HASH`, which a URL needs")
 	command.Flags().Bool("allow-private", false, "let the URL be on the local network")
 	command.Flags().String("label", "", "`TEXT` for the history (default: the file's name)")
 	return command
+}
+
+func addSource(ctx context.Context, args arguments, file string) error {
+	if strings.Contains(file, "://") {
+		args["url"] = file
+	}
+	if file == "" || args["url"] != nil {
+		return nil
+	}
+	data, err := readFirmware(ctx, file)
+	if strings.EqualFold(filepath.Ext(file), ".ino") {
+		args["code"] = string(plaintext.Clean(data))
+	} else {
+		args["data"] = data
+	}
+	if args["label"] == nil {
+		args["label"] = fmt.Sprintf("%.100s", filepath.Base(file))
+	}
+	return err
 }
 
 func (c *cli) rollbackCommand() *cobra.Command {
@@ -117,7 +141,7 @@ func (c *cli) callFlash(ctx context.Context, tool string, args arguments) error 
 	err := call(ctx, c, tool, args, c.printFlash)
 	var report flashReport
 	failure, ok := errors.AsType[*tools.Error](err)
-	if ok && !c.json && json.Unmarshal(failure.Details, &report) == nil {
+	if ok && !c.json && json.Unmarshal(failure.Details, &report) == nil && report.Board != "" {
 		failure.Details = nil
 		for _, warning := range report.Warnings {
 			c.terminal.note("warning: " + printable(warning))

@@ -6,7 +6,10 @@ import (
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/boards/firmware"
 	"github.com/edgeclaw/edgeclaw/internal/config"
+	"github.com/edgeclaw/edgeclaw/internal/sandbox"
+	"github.com/edgeclaw/edgeclaw/internal/sketch"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/discovery"
@@ -41,7 +44,12 @@ func CheckConfig(settings *config.Config) error {
 }
 
 func (a *App) boardOptions() peripherals.Options {
+	userHome, _ := os.UserHomeDir() // with none, there are no libraries of the user's
+	compiler := sketch.Compiler{
+		Sandbox: sandbox.Options{Hide: a.secrets(), Backend: a.config.Sandbox.Backend}, Libraries: firmware.Library(), UserHome: userHome,
+	}
 	return peripherals.Options{
+		Compile:   compiler.Compile,
 		Workspace: a.config.Home.Workspace(), Downloads: a.config.Home.Downloads(),
 		Journal: store.Shelf{Store: a.store, Bucket: "flash"}, HistoryBytes: a.config.Peripherals.HistoryBytes,
 		Logger: a.options.Logger,

@@ -37,6 +37,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		{`internal/app`, `(agent|boards|internal|peripherals|tools).*`},
 		{leaves + `|tools|boards`, leaves},
 		{guards + `|internal/(config|store)`, leaves + `|tools|internal/(workspace|netguard)`},
+		{`internal/sketch`, leaves + `|tools|boards|` + guards},
 		{`tools/\w+`, leaves + `|tools|` + guards},
 		{`agent(/\w+)?`, leaves + `|tools|agent`},
 		{`peripherals/sim`, `boards`},

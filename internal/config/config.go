@@ -111,8 +111,9 @@ type Board struct {
 	Boot0          string `toml:"boot0"`
 	Reset          string `toml:"reset"`
 
-	ELF string `toml:"elf"`
-	SVD string `toml:"svd"`
+	ELF  string `toml:"elf"`
+	SVD  string `toml:"svd"`
+	FQBN string `toml:"fqbn"`
 
 	Pins     map[string]string `toml:"pins"`
 	Drivable []string          `toml:"drivable"`

@@ -38,6 +38,8 @@ type Options struct {
 	// Hide lists files and folders that a child must not read. They need not
 	// exist yet. The workspace may lie inside one, but none inside the workspace.
 	Hide []string
+	// Show lists files and folders that a child may read beside the system's.
+	Show []string
 	// Backend is [Auto] when empty.
 	Backend string
 }
@@ -80,7 +82,8 @@ type Result struct {
 // New returns a sandbox. What the host offers is found out on first use.
 func New(options Options) *Sandbox {
 	return &Sandbox{
-		workspace: workspace.New(options.Workspace), hide: slices.Clone(options.Hide), system: systemPaths,
+		workspace: workspace.New(options.Workspace), hide: slices.Clone(options.Hide),
+		system: func() []string { return append(systemPaths(), options.Show...) },
 		wanted: cmp.Or(options.Backend, Auto), candidates: backends(),
 	}
 }
