@@ -91,7 +91,7 @@ func (m Image) Fits(board Board) error {
 				"the image is too large: it reaches 0x%x, and a program on the %s must end by 0x%x (%d bytes)",
 				span.End()-1, board.Name, area.End()-1, area.Size)
 		default:
-			return fault("make the program smaller, or use the export that has no bootloader in it",
+			return fault(wrongBoard+", or make it smaller",
 				"the image reaches into the bootloader: it has data at %v, and a program on the %s must end by 0x%x (%d bytes)",
 				span, board.Name, area.End()-1, area.Size)
 		}

@@ -93,6 +93,10 @@ func (j *job) check(ctx context.Context) error {
 		j.warn(caveat)
 	}
 	last := j.written.Segments[len(j.written.Segments)-1].Span()
+	if limit := j.board.Flash().Span().End() - uint64(j.session.answered.Reserved); last.End() > limit && j.record.Restores == 0 {
+		return tools.Errorf(BadImage, "the image reaches 0x%x, and %s, which answered, starts at 0x%x", last.End()-1, j.session.answered.Bootloader, limit).
+			WithHint("make the program smaller, and check that board = %q in config.toml is right", j.board.ID)
+	}
 	if size := j.session.answered.FlashSize; size != 0 && last.End()-uint64(j.board.Flash().Start) > uint64(size) {
 		return tools.Errorf(WrongChip, "the image reaches 0x%x, and this chip says that it has only %d KiB of flash", last.End()-1, size>>10).
 			WithHint("check that board = %q in config.toml is right", j.board.ID)
@@ -121,7 +125,7 @@ func (j *job) plan() *flashPlan {
 	plan := &flashPlan{Reset: j.route.Resets}
 	var ranges []boards.Span
 	for _, unit := range j.board.Units() {
-		if !j.written.Touches(unit) {
+		if end := j.written.Segments[len(j.written.Segments)-1].Span().End(); !j.written.Touches(unit) && (!j.route.Sequential || uint64(unit.Start) >= end) {
 			continue
 		}
 		if plan.Units++; len(ranges) > 0 && ranges[len(ranges)-1].End() == uint64(unit.Start) {

@@ -28,9 +28,15 @@ type safeguards struct {
 }
 
 type flashArgs struct {
-	sourceArgs
-	Address *tools.Address `json:"address,omitempty" jsonschema:"where a BIN file goes"`
-	Label   string         `json:"label,omitempty" max:"100" jsonschema:"for the history"`
+	Path     string         `json:"path,omitempty" jsonschema:"a HEX, ELF, BIN or S-record file in the workspace"`
+	Data     []byte         `json:"data,omitempty" jsonschema:"or the file's bytes"`
+	URL      string         `json:"url,omitempty" max:"4096" jsonschema:"or where to download it"`
+	Code     string         `json:"code,omitempty" max:"262144" jsonschema:"or a whole Arduino sketch to compile"`
+	Resident bool           `json:"resident,omitempty" jsonschema:"or edgeclaw's own firmware, for the pin tools"`
+	SHA256   string         `json:"sha256,omitempty" jsonschema:"of the file; url needs it"`
+	Private  bool           `json:"allow_private,omitempty" grant:"true" jsonschema:"url may be on the local network"`
+	Address  *tools.Address `json:"address,omitempty" jsonschema:"where a BIN file goes"`
+	Label    string         `json:"label,omitempty" max:"100" jsonschema:"for the history"`
 	safeguards
 }
 
@@ -54,7 +60,7 @@ func (s *Set) flash(ctx context.Context, args flashArgs) (*flashReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, source, err := s.fetch(ctx, job.member, args.sourceArgs)
+	file, source, err := s.fetch(ctx, job.member, args)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ type flashReport struct {
 	Format  string          `json:"format,omitempty"`
 	Bytes   int             `json:"bytes"`
 	Way     string          `json:"way"`
-	// Plan is the erase units that the image touches. Only a dry run has it.
+	// Plan is the erase units that may be written. Only a dry run has it.
 	Plan *flashPlan `json:"plan,omitempty"`
 	// UnitsWritten counts parking, retries and a rollback too.
 	UnitsWritten int             `json:"units_written"`
@@ -135,8 +135,12 @@ func (j *job) prepare(ctx context.Context, choose func(history.Records) (boards.
 	}
 	if !j.args.DryRun {
 		// force is the way past one that can be neither finished nor undone.
+		before, _ := j.set.history.Records(j.member.Name())
 		if err := j.set.recover(ctx, j.member); err != nil && !j.args.Force {
 			return nil, err
+		}
+		if after, _ := j.set.history.Records(j.member.Name()); before.Last().Pending() && !after.Last().Pending() {
+			j.warn(fmt.Sprintf("version %d had been interrupted, and first ended as %s", after.Last().Version, after.Last().Outcome))
 		}
 	}
 	records, err := j.set.history.Records(j.member.Name())

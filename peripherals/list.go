@@ -14,6 +14,8 @@ type listedBoard struct {
 	Name  string `json:"name"`
 	Board string `json:"board"`
 	*Route
+	// Unfinished is a flash that is still in the journal.
+	Unfinished bool `json:"unfinished_flash,omitempty"`
 }
 
 func (s *Set) listTool() *tools.Tool {
@@ -26,6 +28,9 @@ func (s *Set) listTool() *tools.Tool {
 		list := peripheralList{Boards: []listedBoard{}}
 		for _, peripheral := range s.Peripherals() {
 			entry := listedBoard{Name: peripheral.Name(), Board: peripheral.Board().ID}
+			if records, err := s.history.Records(peripheral.Name()); err == nil {
+				entry.Unfinished = records.Last().Pending()
+			}
 			if target, ok := peripheral.(Programmable); ok {
 				entry.Route = new(target.Route())
 			}

@@ -10,6 +10,7 @@ package peripherals
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -111,6 +112,8 @@ type Route struct {
 	Port string `json:"port,omitempty"`
 	// Present is false when the board is known not to be there now.
 	Present bool `json:"present"`
+	// Assumed is a Present that could not be checked without disturbing the board.
+	Assumed bool `json:"assumed,omitempty"`
 	// Resets is whether even a link for reading restarts the board's program.
 	Resets bool `json:"resets"`
 	Traits `json:"-"`
@@ -167,6 +170,10 @@ type Identity struct {
 	FlashSize  uint32 `json:"flash_size,omitempty"`
 	Bootloader string `json:"bootloader,omitempty"`
 	Baud       int    `json:"baud,omitempty"`
+	// Reserved is how much of the flash's top this bootloader is known to take.
+	Reserved uint32 `json:"-"`
+	// StartDelay is how long after Close it may take to start the program.
+	StartDelay time.Duration `json:"-"`
 	// Caveat is a risk of this bootloader's, for a flash's warnings.
 	Caveat string `json:"-"`
 }

@@ -43,6 +43,7 @@ func (s *Set) recover(ctx context.Context, m *member) error {
 	if _ = j.session.close(ctx); j.record.Pending() {
 		return fmt.Errorf("an interrupted flash of %s comes first, unless force is set: %w", m.Name(), err)
 	}
+	s.options.Logger.Warn("an interrupted flash has come to its end", "board", m.Name(), "version", j.record.Version, "outcome", j.record.Outcome)
 	j.announce("flash_recovered", err)
 	return nil
 }
@@ -131,12 +132,15 @@ func (s *Set) restart(ctx context.Context, m *member) error {
 	}
 	link := &session{set: s, member: m, target: target, purpose: ForReading, anyChip: true}
 	// A bootloader that does not answer is not running, so the program is.
-	if err := cmp.Or(link.open(ctx), link.close(ctx)); err != nil && !hasCode(err, NoAnswer) {
+	err := cmp.Or(link.open(ctx), link.close(ctx))
+	if err != nil && !hasCode(err, NoAnswer) {
 		return fmt.Errorf("%s may have been left stopped: %w", m.Name(), err)
 	}
 	m.stopped = false
 	s.unmark(m)
-	s.options.OnEvent("board_resumed", presenceEvent{Board: m.Name()})
+	if err == nil {
+		s.options.OnEvent("board_resumed", presenceEvent{Board: m.Name()})
+	}
 	return nil
 }
 

@@ -57,10 +57,12 @@ func (s *session) open(ctx context.Context) error {
 		_ = s.set.history.SetStopped(s.member.Name(), true) // a full disk must not keep anyone from looking
 	}
 	link, err := s.target.Connect(ctx, s.purpose)
-	if staysStopped && (err == nil || hasCode(err, LinkFailed)) {
+	// A debug server halts the core as soon as it is connected to.
+	if staysStopped && !hasCode(err, PortMissing, PortBusy, PortDenied, WrongBoard, tools.Unavailable) {
 		s.member.stopped = true
 	}
 	if err != nil {
+		s.set.unmark(s.member)
 		return err
 	}
 	s.link, s.answered = link, s.set.identify(link)

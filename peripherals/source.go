@@ -14,18 +14,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-// sourceArgs say where a flash's firmware comes from.
-type sourceArgs struct {
-	Path     string `json:"path,omitempty" jsonschema:"a HEX, ELF, BIN or S-record file in the workspace"`
-	Data     []byte `json:"data,omitempty" jsonschema:"or the file's bytes"`
-	URL      string `json:"url,omitempty" max:"4096" jsonschema:"or where to download it"`
-	Code     string `json:"code,omitempty" max:"262144" jsonschema:"or a whole Arduino sketch to compile"`
-	Resident bool   `json:"resident,omitempty" jsonschema:"or edgeclaw's own firmware, for the pin tools"`
-	SHA256   string `json:"sha256,omitempty" jsonschema:"of the file; url needs it"`
-	Private  bool   `json:"allow_private,omitempty" grant:"true" jsonschema:"url may be on the local network"`
-}
-
-func (args sourceArgs) needs() (tools.Needs, error) {
+func (args flashArgs) needs() (tools.Needs, error) {
 	needs, sources := tools.Needs{All: []tools.Class{tools.Flash}}, 0
 	for _, given := range []bool{args.Path != "", args.Data != nil, args.URL != "", args.Code != "", args.Resident} {
 		if given {
@@ -47,7 +36,7 @@ func (args sourceArgs) needs() (tools.Needs, error) {
 }
 
 // fetch returns the file, and where it came from in words that hold no secret.
-func (s *Set) fetch(ctx context.Context, m *member, args sourceArgs) (file []byte, source string, err error) {
+func (s *Set) fetch(ctx context.Context, m *member, args flashArgs) (file []byte, source string, err error) {
 	switch file = args.Data; {
 	case args.URL != "":
 		file, err = download.Fetch(ctx, download.Request{

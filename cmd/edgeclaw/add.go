@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -120,7 +121,8 @@ func refusedEntry(err error) error {
 func (c *cli) removeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "remove NAME", Short: "Remove a board from the config", Args: takes(1, 1),
-		RunE: func(_ *cobra.Command, words []string) error {
+		RunE: func(command *cobra.Command, words []string) error {
+			notes := c.unfinishedNotes(command.Context(), words[0])
 			return c.editConfig(func(draft *config.Draft) (edit, error) {
 				board, err := draft.RemoveBoard(words[0])
 				if err != nil {
@@ -129,10 +131,23 @@ func (c *cli) removeCommand() *cobra.Command {
 				if i := slices.IndexFunc(draft.Cron, func(job config.Job) bool { return strings.EqualFold(fmt.Sprint(job.Args["board"]), board.Name) }); i >= 0 {
 					return edit{}, usagef("the job %q in %s uses %s", draft.Cron[i].Name, draft.Path, board.Name).WithHint("change or remove that [[cron]] entry first")
 				}
-				return edit{Name: board.Name, text: fmt.Sprintf("Removed %s from %s.", board.Name, draft.Path)}, nil
+				return edit{Name: board.Name, Notes: notes, text: fmt.Sprintf("Removed %s from %s.", board.Name, draft.Path)}, nil
 			})
 		},
 	}
+}
+
+// unfinishedNotes says nothing when the config does not load, since removing a
+// board may be the way to mend it.
+func (c *cli) unfinishedNotes(ctx context.Context, name string) []string {
+	var list struct{ Boards []listedBoard }
+	if client, err := c.connect(); err == nil {
+		_ = json.Unmarshal(client.Call(ctx, tools.Request{Tool: "peripheral_list"}).Result, &list)
+	}
+	if slices.ContainsFunc(list.Boards, func(b listedBoard) bool { return b.Unfinished && strings.EqualFold(b.Name, name) }) {
+		return []string{"it has an unfinished flash, and may run no program until it is added again under this name"}
+	}
+	return nil
 }
 
 // edit is what was done to the config.

@@ -171,6 +171,9 @@ func (c *cli) printFlash(report flashReport) {
 		defer c.noteReset(report.Board, report.Plan.Reset)
 	case report.UnitsWritten == 0:
 		fmt.Fprintf(&c.out, "%s already holds this image, as version %d: %s.\n", report.Board, report.Version, strings.TrimPrefix(done, "backed up, "))
+	case report.Restores != 0:
+		fmt.Fprintf(&c.out, "Rolled %s back to version %d, as version %d: %s.\n", report.Board, report.Restores, report.Version, done)
+		rows.add("  writes", report.UnitsWritten)
 	default:
 		fmt.Fprintf(&c.out, "Flashed %s, as version %d: %s.\n", report.Board, report.Version, done)
 		rows.add("  writes", report.UnitsWritten)

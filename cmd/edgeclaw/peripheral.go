@@ -7,12 +7,24 @@ import (
 )
 
 func (c *cli) peripheralCommand() *cobra.Command {
-	return group("peripheral", "Add, list and flash boards", c.listCommand(), c.addCommand(), c.removeCommand(), c.flashCommand(), c.rollbackCommand(), c.historyCommand())
+	return group("peripheral", "Add, list and flash boards", c.listCommand(), c.addCommand(), c.removeCommand(), c.flashCommand(), c.rollbackCommand(), c.historyCommand(), c.monitorCommand(), c.testCommand(), c.leaseCommand())
 }
 
 type listedBoard struct {
 	Name, Board string
 	peripherals.Route
+	Unfinished bool `json:"unfinished_flash"`
+}
+
+func (b listedBoard) state() string {
+	state := presence(b.Present)
+	if b.Assumed {
+		state = "not checked"
+	}
+	if b.Unfinished {
+		state += ", flash unfinished"
+	}
+	return state
 }
 
 func (c *cli) listCommand() *cobra.Command {
@@ -27,7 +39,7 @@ func (c *cli) listCommand() *cobra.Command {
 				var rows table
 				rows.add("NAME", "BOARD", "STATE", "PORT")
 				for _, board := range result.Boards {
-					rows.add(board.Name, board.Board, presence(board.Present), board.Port)
+					rows.add(board.Name, board.Board, board.state(), board.Port)
 				}
 				c.printTable(rows)
 			})

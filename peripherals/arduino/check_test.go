@@ -39,6 +39,10 @@ func TestABadFlashIsRefusedBeforeAnyPageIsWritten(t *testing.T) {
 		"broken expect":   {setup{}, object{"data": good, "expect": "ready ("}, tools.InvalidArgs, "expect"},
 		"empty expect":    {setup{}, object{"data": good, "expect": "ready|"}, tools.InvalidArgs, "prints nothing"},
 		"swapped cables":  {setup{old: "vent v2", settings: peripherals.Settings{Identify: "^pump"}}, object{"data": good}, peripherals.WrongBoard, "vent v2"},
+		"another bootloader": {
+			setup{actual: sim.Options{BootloaderBaud: 57600}, id: "arduino-uno", bootloaderBaud: 57600},
+			object{"data": sim.Program(uno, "", 31232).IntelHex(), "force": true}, peripherals.BadImage, "ATmegaBOOT 1.16, which answered, starts at 0x7800",
+		},
 		"never erased": {
 			setup{id: "arduino-mega"}, object{"data": sim.Program(entry(t, "arduino-mega"), "", 0x3c001).IntelHex()}, peripherals.BadImage, "not erase",
 		},
@@ -88,6 +92,14 @@ func TestADryRunShowsThePlanAndWhatIsUnprotected(t *testing.T) {
 		if board.Stats().UnitWrites > 0 || len(r.Events) > 0 {
 			t.Error("it wrote, or announced a flash")
 		}
+	})
+}
+
+func TestAMegasPlanHasTheGapsToo(t *testing.T) {
+	simulate(t, func(t *testing.T, r rig) {
+		image := r.plug(setup{id: "arduino-mega"}).program("new", 300)
+		image.Segments = append(image.Segments, boards.Segment{Address: 0x20000, Data: []byte("table")})
+		wantResult(t, r.flash(image, object{"dry_run": true}), `"plan":{"units":513,"ranges":["0x0-0x200ff"]`)
 	})
 }
 

@@ -37,6 +37,7 @@ func TestAPulledCable(t *testing.T) {
 		simulate(t, func(t *testing.T, r rig) {
 			cable := interrupt(t, r, "arduino-uno")
 			wantError(t, r.flash(cable.board.program("newer", 500), nil), peripherals.PortMissing, "comes first")
+			wantResult(t, r.Call("peripheral_list", nil), `"unfinished_flash":true`)
 			cable.plugIn("ttyACM1")
 			wantResult(t, r.flash(cable.board.program("newer", 500), object{"dry_run": true}), "finished or undone first")
 			wantResult(t, r.Call("hardware_memory_read", object{"length": 1000}), fmt.Sprintf("%x", cable.board.program("new", 1000).Segments[0].Data))

@@ -36,8 +36,8 @@ type setup struct {
 	name, id string // by default "uno" and "arduino-uno"
 	actual   sim.Options
 	// old is the text of the program that it starts with, if any.
-	old  string
-	baud int
+	old                  string
+	baud, bootloaderBaud int
 	// wire, unless nil, stands between the two.
 	wire     func(*sim.Cable) line.Port
 	settings peripherals.Settings
@@ -109,7 +109,7 @@ func (r rig) plug(s setup) plugged {
 }
 
 func (r rig) attach(p plugged, s setup) {
-	options := Options{Name: cmp.Or(s.name, "uno"), Board: entry(r.t, cmp.Or(s.id, "arduino-uno")), Baud: s.baud}
+	options := Options{Name: cmp.Or(s.name, "uno"), Board: entry(r.t, cmp.Or(s.id, "arduino-uno")), Baud: s.baud, BootloaderBaud: s.bootloaderBaud}
 	testenv.Must(r.t, r.Add(p.peripheral(r.t, options, func(_ context.Context, _ string, baud int) (line.Port, error) {
 		if s.wire != nil {
 			return s.wire(p.Plug(baud)), nil

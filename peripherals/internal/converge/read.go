@@ -73,7 +73,7 @@ func (f *Flash) Backup(ctx context.Context, units []boards.Span, likely ...board
 	}
 	for range maxStrikes {
 		again := Contents{}
-		if err := f.read(ctx, "backup", doubtful, again); err != nil {
+		if err := f.read(ctx, "confirm", doubtful, again); err != nil {
 			return nil, err
 		}
 		doubtful = slices.DeleteFunc(doubtful, func(unit boards.Span) bool { return bytes.Equal(held[unit.Start], again[unit.Start]) })

@@ -86,6 +86,7 @@ func Connect(ctx context.Context, wire *line.Line) (_ *Bootloader, heard []byte,
 		Bootloader: fmt.Sprintf("%s %d.%d", name, version[0], version[1]),
 	}
 	if name == "ATmegaBOOT" {
+		b.identity.Reserved = 2 << 10
 		b.identity.Caveat = "ATmegaBOOT leaves the watchdog on, so after a sketch's watchdog reset the board cannot be flashed or rolled back until its power is cycled"
 	}
 	return b, nil, nil
