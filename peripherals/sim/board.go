@@ -2,7 +2,8 @@
 //
 // A simulated board speaks its bootloader's real wire protocol, with that
 // bootloader's timing and quirks, over a pty or an in-memory cable. It executes
-// no machine code: of all programs it can run only those that [Program] makes.
+// no machine code: of all programs it can run only those that [Program] makes, and
+// it acts the part of edgeclaw's resident firmware when its flash holds that.
 package sim
 
 import (
@@ -52,7 +53,9 @@ type Board struct {
 	eeprom      []byte
 	unitWrites  int
 	damagedRuns int
-	crashed     bool // since the last reset
+	crashed     bool               // since the last reset
+	inputs      map[string]float64 // volts, by the pin's printed name
+	outputs     map[string]output
 	usbID       string
 	uart        *uart
 	host        host
@@ -81,6 +84,7 @@ func New(options Options) (*Board, error) {
 	}
 	eeprom, _ := options.Board.Chip.Region("eeprom")
 	b := &Board{options: options, signature: signature, flash: erased(options.Board.Flash().Size), eeprom: erased(eeprom.Size)}
+	b.inputs, b.outputs = map[string]float64{}, map[string]output{}
 	options.Image.Overlay(options.Board.Flash().Start, b.flash)
 	switch options.Board.Protocol {
 	case "stk500v1":

@@ -57,6 +57,10 @@ func (b *Board) runProgram(port *uart) {
 	if port.ctx.Err() != nil {
 		return
 	}
+	if b.holdsResident() {
+		b.runResident(port)
+		return
+	}
 	text, alive := b.startProgram()
 	if alive && b.isNativeUSB() {
 		b.enumerate(port, b.options.Board.USB[0])

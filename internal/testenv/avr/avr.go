@@ -5,6 +5,7 @@ package avr
 import (
 	"bytes"
 	_ "embed"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -68,8 +69,9 @@ type Board struct {
 	*testenv.Process
 	Port string
 
-	t     testing.TB
-	flash string
+	t      testing.TB
+	flash  string
+	inputs io.Writer
 }
 
 // Start powers up a board whose flash begins with these bytes.
@@ -77,7 +79,10 @@ func Start(t testing.TB, kind Kind, flash ...byte) *Board {
 	t.Helper()
 	folder := t.TempDir()
 	b := &Board{Kind: kind, t: t, Port: filepath.Join(folder, "port"), flash: testenv.Write(t, folder, "flash.bin", flash)}
-	b.Process = testenv.Start(t, exec.Command(emulator(t), kind.mcu, bootloader(t, kind), b.Port, b.flash))
+	command := exec.Command(emulator(t), kind.mcu, bootloader(t, kind), b.Port, b.flash)
+	inputs, err := command.StdinPipe()
+	testenv.Must(t, err)
+	b.inputs, b.Process = inputs, testenv.Start(t, command)
 	b.Until("the emulator's port", func() bool {
 		_, err := os.Stat(b.Port)
 		return err == nil

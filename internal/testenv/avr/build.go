@@ -1,10 +1,13 @@
 package avr
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/edgeclaw/edgeclaw/boards/firmware"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 )
 
@@ -57,15 +60,21 @@ type Sketch struct {
 	Hex, ELF, Bin, WithBootloader string
 }
 
-// Compile builds a sketch for this kind of board.
+// Compile builds a sketch for this kind of board. It may include Edgeclaw.h.
 func (k Kind) Compile(t testing.TB, source string) Sketch {
 	t.Helper()
 	Core(t)
 	builder := testenv.Program(t, "arduino-builder", "arduino-builder")
-	folder := testenv.Built(t, compiler(t), []string{k.fqbn, source}, func(folder string) {
+	inputs := []string{k.fqbn, source}
+	if strings.Contains(source, "Edgeclaw.h") {
+		inputs = append(inputs, librarySource(t))
+	}
+	folder := testenv.Built(t, compiler(t), inputs, func(folder string) {
+		libraries := filepath.Join(folder, "libraries")
+		testenv.Must(t, os.CopyFS(libraries, firmware.Library()))
 		objects := filepath.Join(folder, "out")
 		testenv.Must(t, os.Mkdir(objects, 0o755))
-		testenv.Run(t, folder, builder, "-compile", "-fqbn", k.fqbn, "-build-path", objects, "-tools", "/usr/bin",
+		testenv.Run(t, folder, builder, "-compile", "-fqbn", k.fqbn, "-build-path", objects, "-tools", "/usr/bin", "-libraries", libraries,
 			"-hardware", "/usr/share/arduino-builder", "-hardware", "/usr/share/arduino/hardware",
 			"-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__", // Debian's avr-gcc lacks it
 			testenv.Write(t, folder, "sketch/sketch.ino", source))
@@ -73,6 +82,28 @@ func (k Kind) Compile(t testing.TB, source string) Sketch {
 	})
 	base := filepath.Join(folder, "out", "sketch.ino")
 	return Sketch{Hex: base + ".hex", ELF: base + ".elf", Bin: base + ".bin", WithBootloader: base + ".with_bootloader.hex"}
+}
+
+func librarySource(t testing.TB) string {
+	paths, err := fs.Glob(firmware.Library(), "Edgeclaw/src/*")
+	testenv.Must(t, err)
+	var all []byte
+	for _, path := range paths {
+		text, err := fs.ReadFile(firmware.Library(), path)
+		testenv.Must(t, err)
+		all = append(all, text...)
+	}
+	return string(all)
+}
+
+// Resident is the flash of a board that has the embedded resident firmware.
+func (k Kind) Resident(t testing.TB) []byte {
+	t.Helper()
+	hexFile, _ := firmware.Resident(k.mcu)
+	folder := t.TempDir()
+	compiler(t)
+	testenv.Run(t, folder, "avr-objcopy", "-I", "ihex", "-O", "binary", testenv.Write(t, folder, "resident.hex", hexFile), "resident.bin")
+	return testenv.Read(t, filepath.Join(folder, "resident.bin"))
 }
 
 // Printing is the source of a sketch that prints text and a count, five times a second.
