@@ -1,5 +1,5 @@
 // Package arduino reaches an Arduino through its serial bootloader, with no
-// outside program.
+// outside program, and its pins and live memory through the resident firmware.
 package arduino
 
 import (
@@ -7,12 +7,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/resident"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/usb"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -35,6 +35,8 @@ type board struct {
 	options Options
 	finder  *usb.Finder
 	jack    *line.Jack
+	program *resident.Client
+	programAbilities
 	// bauds has the speed that last worked first.
 	bauds []int
 }
@@ -60,14 +62,18 @@ func newBoard(options Options, bus usb.Bus, open line.Opener) (peripherals.Progr
 	}
 	b := &board{options: options, finder: &usb.Finder{Bus: bus, Place: options.Place}, bauds: slices.Clone(options.Board.Bauds)}
 	b.jack = &line.Jack{Find: b.finder.Port, Open: open, ConsoleBaud: cmp.Or(options.Baud, 115200)}
+	b.attachProgram()
 	if options.BootloaderBaud != 0 {
 		b.bauds = []int{options.BootloaderBaud}
 	}
 	switch options.Board.Protocol {
 	case "stk500v1", "stk500v2":
-		return bridged{b}, nil
+		return bridgedProgram{bridged{b}}, nil
 	case "avr109":
-		return newNative(b)
+		if _, err := newNative(b); err != nil {
+			return nil, err
+		}
+		return nativeProgram{native{b}}, nil
 	}
 	return nil, fmt.Errorf("%s speaks %q, which is no Arduino bootloader's protocol", options.Board.Name, options.Board.Protocol)
 }
@@ -75,10 +81,6 @@ func newBoard(options Options, bus usb.Bus, open line.Opener) (peripherals.Progr
 func (b *board) Name() string { return b.options.Name }
 
 func (b *board) Board() boards.Board { return b.options.Board }
-
-func (b *board) Listen(ctx context.Context, out io.Writer) (<-chan struct{}, error) {
-	return b.jack.Listen(ctx, out)
-}
 
 func (b *board) Send(_ context.Context, data []byte) error { return b.jack.Send(data) }
 
