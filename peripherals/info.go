@@ -2,9 +2,14 @@ package peripherals
 
 import (
 	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -20,25 +25,37 @@ type boardInfo struct {
 	Board     string         `json:"board"`
 	Catalogue catalogueFacts `json:"catalogue"`
 	Route     *Route         `json:"route,omitempty"`
-	Answered  *Identity      `json:"answered,omitempty"`
-	Reset     bool           `json:"reset,omitempty"`
+	// Firmware is from the history, so it misses what another program has flashed.
+	Firmware *history.Entry `json:"firmware,omitempty"`
+	Answered *chipAnswer    `json:"answered,omitempty"`
+	// Mismatches are where the answer and the catalogue disagree.
+	Mismatches []string `json:"mismatches,omitempty"`
+	Reset      bool     `json:"reset,omitempty"`
+}
+
+type chipAnswer struct {
+	Identity
+	// IDCode is an STM32's whole DBGMCU_IDCODE, which has its revision too.
+	IDCode string `json:"id_code,omitempty"`
+	// UniqueID is 12 bytes in the order of their addresses.
+	UniqueID string `json:"unique_id,omitempty"`
 }
 
 type catalogueFacts struct {
 	ID         string   `json:"id"`
 	Name       string   `json:"name"`
-	Chip       string   `json:"chip"`
-	Core       string   `json:"core"`
+	Chip       string   `json:"chip,omitempty"`
+	Core       string   `json:"core,omitempty"`
 	Signature  string   `json:"signature,omitempty"`
-	FlashSize  uint32   `json:"flash_size"`
-	MaxProgram uint32   `json:"max_program"`
+	FlashSize  uint32   `json:"flash_size,omitempty"`
+	MaxProgram uint32   `json:"max_program,omitempty"`
 	USB        []string `json:"usb,omitempty"`
 }
 
 func (s *Set) boardInfoTool() *tools.Tool {
 	return tools.New(tools.Spec[boardInfoArgs]{
 		Name:        "hardware_board_info",
-		Description: "Describe a board: its chip, sizes and port.",
+		Description: "Describe a board: its chip, sizes, port and firmware.",
 		Risk:        []tools.Class{tools.Read, tools.Actuate},
 		Needs: func(args boardInfoArgs) (tools.Needs, error) {
 			if args.Probe {
@@ -65,61 +82,52 @@ func (s *Set) boardInfo(ctx context.Context, args boardInfoArgs) (boardInfo, err
 	if target, ok := m.Peripheral.(Programmable); ok {
 		info.Route = new(target.Route())
 	}
-	if !args.Probe {
-		return info, nil
+	if args.Probe {
+		err = s.withLink(ctx, m.Name(), func(link Link) error {
+			info.Answered, info.Reset = s.askChip(ctx, link, board.Chip), info.Route.Resets
+			info.Mismatches = mismatches(board, info.Answered.Identity)
+			return nil
+		})
 	}
-	err = s.withLink(ctx, args.Board, func(link Link) error {
-		info.Answered, info.Reset = new(s.identify(link)), info.Route.Resets
-		return nil
-	})
+	// After the link, which may have finished an interrupted flash.
+	info.Firmware = s.currentFirmware(m)
 	return info, err
 }
 
-type memoryMap struct {
-	Board string `json:"board"`
-	Chip  string `json:"chip"`
-	// Source says that no figure here was read from the board.
-	Source  string      `json:"source"`
-	Regions []mapRegion `json:"regions"`
-}
-
-type mapRegion struct {
-	mapSpan
-	Erase []boards.EraseRun `json:"erase_units,omitempty"`
-	Parts []mapSpan         `json:"parts,omitempty"`
-}
-
-type mapSpan struct {
-	Name  string        `json:"name"`
-	Start tools.Address `json:"start"`
-	Size  uint32        `json:"size"`
-}
-
-func (s *Set) memoryMapTool() *tools.Tool {
-	return tools.New(tools.Spec[boardArgument]{
-		Name:        "hardware_memory_map",
-		Description: "List a board's memory regions.",
-		Risk:        []tools.Class{tools.Read},
-		Available:   s.available,
-	}, s.memoryMap)
-}
-
-func (s *Set) memoryMap(_ context.Context, args boardArgument) (memoryMap, error) {
-	m, err := s.find(args.Board)
-	if err != nil {
-		return memoryMap{}, err
+// currentFirmware is nil when the history does not know, or cannot be read.
+func (s *Set) currentFirmware(m *member) *history.Entry {
+	records, _ := s.history.Records(m.Name())
+	if record, known := records.Current(); known && record.Chip == m.Board().Chip.ID {
+		return &record.Entry
 	}
-	board := m.Board()
-	result := memoryMap{Board: m.Name(), Chip: board.Chip.Name, Source: "catalogue"}
-	for _, region := range board.Chip.Regions {
-		entry := mapRegion{mapSpan: mapSpan{region.Name, tools.Address(region.Start), region.Size}, Erase: region.Erase}
-		if region.Name == boards.Flash && board.MaxProgram < region.Size {
-			entry.Parts = []mapSpan{
-				{"program", entry.Start, board.MaxProgram},
-				{"bootloader", entry.Start + tools.Address(board.MaxProgram), region.Size - board.MaxProgram},
-			}
-		}
-		result.Regions = append(result.Regions, entry)
+	return nil
+}
+
+// askChip leaves out what the chip keeps to itself, as a protected one does.
+func (s *Set) askChip(ctx context.Context, link Link, chip boards.Chip) *chipAnswer {
+	answer := &chipAnswer{Identity: s.identify(link)}
+	if answer.Signature == "" {
+		return answer
 	}
-	return result, nil
+	var code [4]byte
+	if _, isCore := link.(CoreLink); isCore && chip.IDRegister != 0 && link.Read(ctx, coreRegisters, chip.IDRegister, code[:]) == nil {
+		answer.IDCode = fmt.Sprintf("0x%08x", binary.LittleEndian.Uint32(code[:]))
+	}
+	// Another chip has something else at that address.
+	var id [12]byte
+	if chip.UniqueIDRegister != 0 && chip.Accepts(answer.Signature) && link.Read(ctx, coreRegisters, chip.UniqueIDRegister, id[:]) == nil &&
+		slices.Min(id[:]) != slices.Max(id[:]) {
+		answer.UniqueID = hex.EncodeToString(id[:])
+	}
+	return answer
+}
+
+func mismatches(board boards.Board, answer Identity) (found []string) {
+	if chip := board.Chip; answer.Signature != "" && chip.Signature != "" && !chip.Accepts(answer.Signature) {
+		found = append(found, fmt.Sprintf("the chip answered %s, and an %s is %s", answer.Signature, chip.Name, chip.Signature))
+	}
+	if size := board.Flash().Size; answer.FlashSize != 0 && answer.FlashSize != size {
+		found = append(found, fmt.Sprintf("the chip has %d KiB of flash, and the catalogue %d", answer.FlashSize>>10, size>>10))
+	}
+	return found
 }

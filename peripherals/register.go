@@ -10,6 +10,9 @@ import (
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
+// coreRegisters stands for a region where a Cortex-M's address lies in none.
+const coreRegisters = "registers"
+
 // findRegister says where a register is, and how its bytes become a result. The
 // region is "sram" on an AVR, and "registers" on a Cortex-M, where only a [CoreLink]
 // reaches it. The span must be read in one piece, and no byte beyond it.
@@ -21,7 +24,7 @@ func (s *Set) findRegister(m *member, name string, force bool) (region string, s
 	if register.ReadEffect != "" && !force {
 		return "", span, nil, tools.Errorf(tools.Denied, "reading %s %s", register.Name, register.ReadEffect).WithHint("set force to read it anyway")
 	}
-	if region = "registers"; m.Board().Chip.IsAVR() {
+	if region = coreRegisters; m.Board().Chip.IsAVR() {
 		region = "sram"
 	}
 	return region, register.Span, func(data []byte) any { return register.Decode(data) }, nil
