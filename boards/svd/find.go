@@ -141,6 +141,12 @@ func (s *search) readable(in *instance, rest []string) (Register, error) {
 func (in *instance) ownName() string { return in.name }
 
 func unknown(candidates []*instance, word, lack string) error {
+	for _, in := range candidates {
+		// One whose dim is at fault has no names, and may be the one that is meant.
+		if prefix, _, repeated := strings.Cut(in.name, "%s"); repeated && in.err != nil && strings.HasPrefix(strings.ToLower(word), strings.ToLower(strings.TrimSuffix(prefix, "["))) {
+			return in.err
+		}
+	}
 	fix := "there are none"
 	if len(candidates) > 0 {
 		fix = "there are: " + list(candidates, (*instance).ownName)

@@ -67,6 +67,10 @@ func (s *search) children(parent *instance) (children []*instance) {
 		if !s.spend(instanceCost * len(indexes)) {
 			return nil
 		}
+		if err != nil {
+			children = append(children, &first)
+			continue
+		}
 		for i, index := range indexes {
 			next := first
 			next.name, next.index, next.shift = strings.Replace(first.name, "%s", index, 1), index, uint64(i)*step
