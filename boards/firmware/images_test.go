@@ -23,7 +23,9 @@ func buildImage(t *testing.T, chip string) (elf string, hexFile []byte) {
 
 func TestEmbeddedImagesAreWhatTheSourceBuilds(t *testing.T) {
 	for _, chip := range []string{"atmega328p", "atmega2560"} {
-		_, built := buildImage(t, chip)
+		elf, built := buildImage(t, chip)
+		flash, ram := sizeOf(t, elf)
+		t.Logf("the %s's takes %d bytes of flash and %d of RAM", chip, flash, ram)
 		if *update {
 			testenv.Write(t, "images", chip+".hex", built)
 		} else if embedded, _ := firmware.Resident(chip); !bytes.Equal(embedded, built) {

@@ -52,7 +52,7 @@ func (b *Board) AwaitPin(pin string, duty int) (before time.Duration) {
 // Resets counts the times that the board has been reset from outside.
 func (b *Board) Resets() int { return strings.Count(b.Output(), ": reset\n") }
 
-// SetVoltage puts up to 5000 millivolts on a channel of the analog converter.
+// SetVoltage puts up to 5000 millivolts on one of the converter's first eight channels.
 func (b *Board) SetVoltage(channel, millivolts int) { b.apply("adc %d %d\n", channel, millivolts) }
 
 // SetInput puts a level of 0 or 1 on a pin, until the next reset.

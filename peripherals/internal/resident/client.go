@@ -19,6 +19,8 @@ const (
 	// staleTime is too soon for a program to have started. A USB bridge may deliver
 	// in it what it kept from before the restart.
 	staleTime = 300 * time.Millisecond
+	// megaLingers outlasts the wait of a Mega's bootloader after any byte.
+	megaLingers = 8 * time.Second
 )
 
 // dialect is what the running program speaks.
@@ -35,6 +37,8 @@ const (
 type Client struct {
 	pins layout
 	send func(data []byte) error
+	// lingers is how much longer than patience the bootloader needs silence to leave.
+	lingers time.Duration
 	// sent makes ids. It starts anywhere, so as not to repeat an earlier process's.
 	sent int
 	// news holds a token when the program has said something to us.
@@ -52,6 +56,8 @@ type program struct {
 	dialect dialect
 	// Until booted a bootloader may be listening, and until fresh a hello may be old.
 	booted, fresh time.Time
+	// Until quiet nothing is sent, unless the program is heard from.
+	quiet time.Time
 	// owed counts the requests with no reply yet, and awaited is the latest one's id.
 	owed    int
 	awaited string
@@ -64,7 +70,11 @@ type program struct {
 // New returns a client that sends its requests with send. All that the board's
 // program prints must go to Write.
 func New(board boards.Board, send func(data []byte) error) *Client {
-	return &Client{pins: layoutOf(board), send: send, sent: rand.IntN(idCount), news: make(chan struct{}, 1), console: io.Discard}
+	c := &Client{pins: layoutOf(board), send: send, sent: rand.IntN(idCount), news: make(chan struct{}, 1), console: io.Discard}
+	if board.Protocol == "stk500v2" {
+		c.lingers = megaLingers - patience
+	}
+	return c
 }
 
 // Listen has listen open the console, and gives out all of it but the replies.
@@ -89,10 +99,10 @@ func (c *Client) Write(data []byte) (int, error) {
 }
 
 func (c *Client) onReply(r reply) {
-	if c.program.owed--; r.ID == c.program.awaited {
+	if c.program.owed--; r.ID == c.program.awaited && c.program.reply == nil {
 		c.program.reply = &r
-		c.announce()
 	}
+	c.announce()
 }
 
 func (c *Client) onHello() {
@@ -103,6 +113,7 @@ func (c *Client) onHello() {
 }
 
 func (c *Client) announce() {
+	c.program.quiet = time.Time{}
 	select {
 	case c.news <- struct{}{}:
 	default:

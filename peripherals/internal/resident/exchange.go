@@ -57,13 +57,16 @@ func (c *Client) await(ctx context.Context, limit time.Duration, holds func(prog
 	return nil
 }
 
+func (c *Client) nextID() string {
+	c.sent++
+	return idMark + strconv.FormatInt(int64(c.sent%idCount), 36)
+}
+
 // post sends one request. args is JSON, or empty.
-func (c *Client) post(ctx context.Context, padding, command, args string) error {
+func (c *Client) post(ctx context.Context, padding, id, command, args string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	c.sent++
-	id := idMark + strconv.FormatInt(int64(c.sent%idCount), 36)
 	c.locked(func() {
 		c.program.awaited, c.program.reply = id, nil
 		c.program.owed++
@@ -76,13 +79,16 @@ func (c *Client) post(ctx context.Context, padding, command, args string) error 
 
 // meet finds out what the program speaks, unless that is known.
 func (c *Client) meet(ctx context.Context) (dialect, error) {
+	_ = c.await(ctx, time.Until(c.known().quiet), func(p program) bool { return p.quiet.IsZero() }) // what follows meets any failure again
 	err := c.await(ctx, time.Until(c.known().booted), func(p program) bool { return p.dialect != unknown })
+	id := c.nextID()
 	for try := 0; try < tries && errors.Is(err, errSilent); try++ {
-		if err = c.post(ctx, bootloaderGuard, "version", ""); err == nil {
+		if err = c.post(ctx, bootloaderGuard, id, "version", ""); err == nil {
 			err = c.await(ctx, patience, func(p program) bool { return p.dialect != unknown || p.reply != nil && p.reply.Error != garbled })
 		}
 	}
 	if errors.Is(err, errSilent) {
+		c.fallSilent()
 		return unknown, tools.Errorf(peripherals.NoAnswer, "the board's program does not answer requests").WithHint("%s", addOurs)
 	}
 	switch p := c.known(); {
@@ -93,6 +99,12 @@ func (c *Client) meet(ctx context.Context) (dialect, error) {
 		return ours, nil
 	}
 	return zeroClaw, c.meetZeroClaw(ctx)
+}
+
+// fallSilent follows requests that a bootloader may have had, after a reset that we
+// did not see. Steady polling would otherwise keep it from ever starting the program.
+func (c *Client) fallSilent() {
+	c.locked(func() { c.program.quiet = time.Now().Add(c.lingers) })
 }
 
 func (c *Client) meetZeroClaw(ctx context.Context) error {
@@ -110,8 +122,9 @@ func (c *Client) meetZeroClaw(ctx context.Context) error {
 
 // ask returns a request's result. It asks again if the request or the reply is lost.
 func (c *Client) ask(ctx context.Context, command, args string) (string, error) {
+	id := c.nextID() // for every try, since a slow sketch may yet answer the first
 	for range tries {
-		err := c.post(ctx, "", command, args)
+		err := c.post(ctx, "", id, command, args)
 		if err == nil {
 			err = c.await(ctx, patience, func(p program) bool { return p.reply != nil })
 		}
@@ -125,8 +138,9 @@ func (c *Client) ask(ctx context.Context, command, args string) (string, error) 
 			return "", explainRefusal(command, r.Error)
 		}
 	}
+	c.fallSilent()
 	return "", tools.Errorf(peripherals.NoAnswer, "the board's program has stopped answering").
-		WithHint("its loop() is stuck, or takes over %v outside delay(); hardware_reset restarts it", patience)
+		WithHint("its loop() is stuck, or takes over %v outside delay(); hardware_reset restarts it", tries*patience)
 }
 
 // askOurs is ask for what only our firmware has. lack is the code for any other.

@@ -95,7 +95,7 @@ static bool take_argument(struct request *r, uint8_t place)
 	bool any = false;
 	for (skip_space(r); r->next >= '0' && r->next <= '9'; advance(r), any = true) {
 		uint8_t digit = r->next - '0';
-		if (value > UINT32_MAX / 10 || (value = value * 10 + digit) < digit)
+		if ((any && !value) || value > UINT32_MAX / 10 || (value = value * 10 + digit) < digit)
 			return false;
 	}
 	r->argument[place] = value;
