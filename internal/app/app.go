@@ -19,7 +19,6 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/service/cron"
 	"github.com/edgeclaw/edgeclaw/internal/service/events"
 	"github.com/edgeclaw/edgeclaw/internal/store"
-	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
 	"github.com/edgeclaw/edgeclaw/tools/files"
 	"github.com/edgeclaw/edgeclaw/tools/shell"
@@ -45,7 +44,7 @@ type App struct {
 	store     *store.Store
 	registry  *tools.Registry
 	events    *events.Log
-	boards    *peripherals.Set
+	boards    *boardSet
 	scheduler *cron.Scheduler
 	network   network
 	socket    *socket.Listener

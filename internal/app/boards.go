@@ -67,7 +67,7 @@ func (a *App) addBoards(options peripherals.Options) (_ []*tools.Tool, err error
 	if options.Catalogue, err = Catalogue(a.config.Home); err != nil {
 		return nil, err
 	}
-	a.boards = peripherals.NewSet(options)
+	a.boards = a.newBoardSet(options)
 	places := map[string]peripherals.Place{}
 	for i, entry := range a.config.Peripherals.Boards {
 		if places[entry.Name] = place(entry); !a.config.Peripherals.Enabled {

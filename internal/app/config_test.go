@@ -111,11 +111,11 @@ transport = "serial"
 path = "/dev/ttyUSB0"
 `, Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	testenv.Must(t, err)
-	if list := daemon.boards.Peripherals(); len(list) != 1 || list[0].Name() != "arduino-uno" {
+	if list := daemon.boards.Peripherals(); len(list) != 2 || list[0].Name() != "arduino-uno" || list[1].Board().ID != "host" {
 		t.Errorf("the boards are %v", list)
 	}
-	if !strings.Contains(log.String(), "rpi-gpio") || !strings.Contains(log.String(), "esp32") {
-		t.Errorf("the skipped boards are not both in the log: %s", &log)
+	if strings.Contains(log.String(), "rpi-gpio") || !strings.Contains(log.String(), "esp32") {
+		t.Errorf("the log should name the skipped board alone: %s", &log)
 	}
 }
 

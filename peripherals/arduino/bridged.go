@@ -23,7 +23,8 @@ const (
 	startTime = 100 * time.Millisecond
 )
 
-// bridged is a board behind a USB serial bridge, whose DTR resets it.
+// bridged is a board behind a USB serial bridge, whose DTR resets it unless a
+// host GPIO does.
 type bridged struct{ *board }
 
 // Connect resets the board into its bootloader, trying each speed in turn.
@@ -53,7 +54,10 @@ func (b bridged) Connect(ctx context.Context, _ peripherals.Purpose) (_ peripher
 			heard = sample
 		}
 	}
-	return nil, b.explainNoAnswer(heard)
+	if err = b.explainNoAnswer(heard); b.options.ResetWire != nil && (len(heard) == 0 || line.IsText(heard)) {
+		err = tools.AsError(err).WithHint(resetWireHint)
+	}
+	return nil, err
 }
 
 func (b bridged) greet(ctx context.Context, wire *line.Line) (_ bootloader, heard []byte, err error) {
@@ -71,6 +75,9 @@ func (b bridged) greet(ctx context.Context, wire *line.Line) (_ bootloader, hear
 func (b bridged) reset(ctx context.Context, baud int) (*line.Line, error) {
 	for {
 		wire, fresh, err := b.jack.Take(ctx, baud)
+		if err == nil && b.options.ResetWire != nil {
+			return wire, b.pulseWire()
+		}
 		// Even a fresh port needs the pulse: opening makes no edge when the last
 		// program left DTR asserted.
 		if err != nil || pulse(wire) == nil || fresh {

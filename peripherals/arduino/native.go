@@ -44,6 +44,10 @@ func (b native) Route() peripherals.Route {
 		peripherals.Rollback:    "a sketch that kills USB can be rolled back only after a reset, by a wired reset line or the button",
 		peripherals.HealthCheck: "what the sketch prints before its port is back is lost, unless it waits with while (!Serial);",
 	}
+	if b.options.ResetWire != nil {
+		delete(route.Lacks, peripherals.Rollback)
+		route.Present = true // with no port it may still be there, and a reset will tell
+	}
 	if b.options.Place.USBPort == "" {
 		route.Warn = func(boards.Image) []string {
 			return []string{"usb_port is not set, so after a power cut the board may not be found in its bootloader, which has another name"}
@@ -52,6 +56,9 @@ func (b native) Route() peripherals.Route {
 	return route
 }
 
+// Present reports whether its port is there now.
+func (b native) Present() bool { return b.board.Route().Present }
+
 // inBootloader asks USB. known is false for a port that is not on USB.
 func (b native) inBootloader() (yes, known bool) {
 	device, err := b.finder.Device()
@@ -59,7 +66,11 @@ func (b native) inBootloader() (yes, known bool) {
 }
 
 func (b native) Connect(ctx context.Context, _ peripherals.Purpose) (peripherals.Link, error) {
-	if waiting, _ := b.inBootloader(); !waiting {
+	if b.options.ResetWire != nil {
+		if err := b.resetByWire(ctx); err != nil {
+			return nil, err
+		}
+	} else if waiting, _ := b.inBootloader(); !waiting {
 		wire, _, err := b.jack.Take(ctx, touchBaud)
 		if err != nil {
 			return nil, err
@@ -82,6 +93,9 @@ func (b native) Connect(ctx context.Context, _ peripherals.Purpose) (peripherals
 	}
 	if code := tools.AsError(cause).Code; ctx.Err() != nil || code == peripherals.PortBusy || code == peripherals.PortDenied {
 		return nil, cmp.Or(ctx.Err(), cause)
+	}
+	if b.options.ResetWire != nil {
+		return nil, tools.Errorf(peripherals.NoAnswer, "no bootloader answered after a pulse on the reset line: %v", cause).WithHint(resetWireHint)
 	}
 	return nil, tools.Errorf(peripherals.NoAnswer, "no bootloader answered after the 1200-baud touch: %v", cause).
 		WithHint("flash with wait set while someone presses reset, and check that ModemManager is not running")

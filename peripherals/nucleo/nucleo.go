@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/internal/names"
@@ -58,6 +59,9 @@ func newBoard(options Options, bus usb.Bus, open line.Opener) (peripherals.Progr
 	}
 	b := &board{options: options, finder: &usb.Finder{Bus: bus, Place: options.Place}}
 	b.jack = &line.Jack{Find: b.finder.Port, Open: open, ConsoleBaud: cmp.Or(options.Baud, 115200)}
+	if key := wiredKey(options); key != "" && slices.Contains([]string{"", "gdb", "drive"}, options.Way) {
+		return nil, tools.Errorf(tools.InvalidArgs, `%s is only for way = "uart"`, key).WithHint("take it out: an ST-Link resets the chip itself")
+	}
 	switch options.Way {
 	case "", "gdb":
 		return newDebugWay(b)

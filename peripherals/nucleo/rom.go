@@ -30,7 +30,7 @@ type romWay struct {
 }
 
 func newROMWay(b *board) (peripherals.Programmable, error) {
-	pins, err := parseROMPins(b.options.Boot0, b.options.Reset)
+	pins, err := parseROMPins(b.options)
 	if err != nil {
 		return nil, err
 	}

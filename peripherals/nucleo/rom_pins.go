@@ -15,7 +15,7 @@ import (
 // romResetTime empties the capacitor on NRST, and the adapter's own buffer.
 const romResetTime = 50 * time.Millisecond
 
-// romPins are the modem lines that are wired to the chip.
+// romPins are the modem lines or host GPIOs that are wired to the chip.
 type romPins struct{ boot0, reset romPin }
 
 // romPin is active, BOOT0 high or NRST low, while its line is asserted, unless
@@ -23,34 +23,53 @@ type romPins struct{ boot0, reset romPin }
 type romPin struct {
 	line     string
 	inverted bool
+	// wire, unless nil, takes the place of line.
+	wire peripherals.Wire
 }
 
-func parseROMPins(boot0, reset string) (pins romPins, err error) {
-	if pins.boot0, err = parseROMPin("boot0", boot0); err != nil {
+// wiredKey names a line that the options wire, or is "" if they wire none.
+func wiredKey(options Options) string {
+	switch {
+	case options.Boot0 != "" || options.Boot0Wire != nil:
+		return "boot0"
+	case options.Reset != "" || options.ResetWire != nil:
+		return "reset"
+	}
+	return ""
+}
+
+func parseROMPins(options Options) (pins romPins, err error) {
+	if pins.boot0, err = parseROMPin("boot0", options.Boot0, options.Boot0Wire); err != nil {
 		return pins, err
 	}
-	if pins.reset, err = parseROMPin("reset", reset); err != nil {
+	if pins.reset, err = parseROMPin("reset", options.Reset, options.ResetWire); err != nil {
 		return pins, err
 	}
-	if pins.reset.wired() && pins.reset.line == pins.boot0.line {
+	if pins.reset.line != "" && pins.reset.line == pins.boot0.line {
 		return pins, tools.Errorf(tools.InvalidArgs, "boot0 and reset are both %s", pins.reset.line).
 			WithHint(`each needs a line of its own, as in boot0 = "!dtr" and reset = "rts"`)
 	}
 	return pins, nil
 }
 
-func parseROMPin(key, text string) (romPin, error) {
+func parseROMPin(key, text string, wire peripherals.Wire) (romPin, error) {
+	if wire != nil {
+		return romPin{wire: wire}, nil
+	}
 	name, inverted := strings.CutPrefix(strings.ToLower(strings.TrimSpace(text)), "!")
 	if name != "dtr" && name != "rts" && (name != "" || inverted) {
 		return romPin{}, tools.Errorf(tools.InvalidArgs, "%s cannot be %s", key, names.Quote(text)).
-			WithHint(`use "dtr" or "rts", with "!" in front if it works inverted`)
+			WithHint(`use "dtr" or "rts", or a host pin such as "GPIO17", with "!" in front if it works inverted`)
 	}
 	return romPin{line: name, inverted: inverted}, nil
 }
 
-func (p romPin) wired() bool { return p.line != "" }
+func (p romPin) wired() bool { return p.line != "" || p.wire != nil }
 
 func (p romPin) set(port line.Port, active bool) (err error) {
+	if p.wire != nil {
+		return p.wire.Set(active)
+	}
 	switch p.line {
 	case "dtr":
 		err = port.SetDTR(active != p.inverted)
