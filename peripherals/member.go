@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"sync/atomic"
+	"time"
 
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/console"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -29,26 +31,49 @@ type member struct {
 	stopped bool
 	// used tells the watcher that a call may have left work in the journal.
 	used chan struct{}
+	// lease is nil while the board is ours. It changes with the turn.
+	lease atomic.Pointer[lease]
 }
 
-// take waits for the board's turn.
+// take waits for the board's turn. It does not wait for another's lease, but
+// fails with [tools.Busy].
 func (m *member) take(ctx context.Context) (release func(), err error) {
-	release = func() { <-m.turn }
+	if err := m.checkLease(ctx); err != nil {
+		return nil, err
+	}
 	select {
 	case m.turn <- struct{}{}:
-		return release, nil
+		return m.admit(ctx)
 	default:
 	}
 	tools.Report(ctx, tools.Progress{Stage: "wait", Note: "another call is using " + m.Name()})
 	select {
 	case m.turn <- struct{}{}:
-		return release, nil
+		return m.admit(ctx)
 	case <-ctx.Done():
 		return nil, fmt.Errorf("waiting for %s: %w", m.Name(), ctx.Err())
 	}
 }
 
+// admit follows getting the turn, since a lease may have begun during the wait.
+func (m *member) admit(ctx context.Context) (release func(), err error) {
+	if err := m.checkLease(ctx); err != nil {
+		<-m.turn
+		return nil, err
+	}
+	if m.lease.Load() == nil {
+		return func() { <-m.turn }, nil
+	}
+	m.generation++
+	return func() {
+		_ = m.Close() // the lease's holder wants the port back, and learns if it is not free
+		<-m.turn
+	}, nil
+}
+
+// wakeWatcher follows a call that may have restarted the board, or left work.
 func (m *member) wakeWatcher() {
+	m.readings.disturbed.Store(new(time.Now()))
 	select {
 	case m.used <- struct{}{}:
 	default:
@@ -67,9 +92,27 @@ func (m *member) route() Route {
 
 // listen opens the console, if it is not open. The caller has the board's turn.
 func (m *member) listen(ctx context.Context) (closed <-chan struct{}, err error) {
-	if talker, ok := m.Peripheral.(Talker); ok {
-		m.opened, err = talker.Listen(ctx, &m.console)
-		return m.opened, err
+	talker, ok := m.Peripheral.(Talker)
+	if !ok {
+		return nil, tools.Errorf(tools.Unavailable, "%s has no console", m.Name()).WithHint("leave out expect and identify")
 	}
-	return nil, tools.Errorf(tools.Unavailable, "%s has no console", m.Name()).WithHint("leave out expect and identify")
+	if !m.listening() {
+		opened := m.readings.table.Opening()
+		defer func() {
+			opened()
+			m.readings.disturbed.Store(new(time.Now()))
+		}()
+	}
+	m.opened, err = talker.Listen(ctx, &m.console)
+	return m.opened, err
+}
+
+// listening reports whether the console is open. The caller has the board's turn.
+func (m *member) listening() bool {
+	select {
+	case <-m.opened:
+		return false
+	default:
+		return m.opened != nil
+	}
 }

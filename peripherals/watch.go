@@ -31,6 +31,7 @@ func (s *Set) Watch(ctx context.Context) {
 	var watchers sync.WaitGroup
 	for _, m := range s.snapshot() {
 		watchers.Go(func() { s.watch(ctx, m) })
+		watchers.Go(func() { s.watchReadings(ctx, m) })
 	}
 	watchers.Wait()
 }
@@ -48,7 +49,11 @@ func (s *Set) watch(ctx context.Context, m *member) {
 		// Only with the board's turn, since a flash can take its port away for a while.
 		release, err := m.take(ctx)
 		if err != nil {
-			return
+			if m.awaitLease(ctx) != nil {
+				return
+			}
+			retry, backOff = time.Time{}, lookPeriod
+			continue
 		}
 		route := m.route()
 		if route.Present != was.Present {

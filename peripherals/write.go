@@ -34,7 +34,11 @@ func (j *job) complete(ctx context.Context, known converge.Contents) error {
 	}
 	inPlace := err == nil
 	if j.report.Verified = inPlace && !j.blind(); inPlace {
-		err = j.checkHealth(ctx, output)
+		check := j.checkHealth
+		if test := j.trial(ctx); test != nil {
+			check = func(ctx context.Context, _ *console.Watch) error { return test.judge(ctx, j) }
+		}
+		err = check(ctx, output)
 		output.Stop()
 	}
 	if err == nil {
@@ -93,12 +97,22 @@ func (j *job) install(ctx context.Context, known converge.Contents, images ...bo
 	j.member.generation++
 	undoing := j.record.Outcome == history.Undoing
 	var expect *regexp.Regexp
-	if !undoing {
+	test := j.trial(ctx)
+	defer func() {
+		if err != nil {
+			output.Stop()
+			test.stopLog()
+		}
+	}()
+	if !undoing && test == nil {
 		expect, _ = compilePattern("expect", j.record.Expect) // the call has checked it
 	}
 	start := func() error {
 		time.Sleep(drainTime)
+		output.Stop()
 		output = j.member.console.Watch(expect)
+		j.member.readings.table.NewProgram()
+		test.startLog(&j.member.console)
 		return j.session.close(ctx)
 	}
 	if j.blind() {

@@ -16,13 +16,22 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/app"
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 const (
 	exitFailed = 1
 	exitUsage  = 2
+	// These are for peripheral test.
+	exitTestFailed   = 3
+	exitTestTimedOut = 4
 )
+
+// exitStatus is another program's, which has said all that there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 func main() {
 	c := &cli{terminal: newTerminal()}
@@ -39,6 +48,9 @@ func main() {
 			err = closeErr
 		}
 	}
+	if status, passedOn := errors.AsType[exitStatus](err); passedOn {
+		os.Exit(int(status))
+	}
 	if err = cmp.Or(err, c.out.err); err != nil {
 		c.printFailure(tools.AsError(err))
 		os.Exit(exitCode(err))
@@ -50,7 +62,7 @@ func (c *cli) rootCommand() *cobra.Command {
 		c.runCommand(), c.demoCommand(), c.callCommand(), c.toolsCommand(), c.agentCommand(),
 		c.hardwareCommand(), c.peripheralCommand(), c.cronCommand(), c.versionCommand())
 	root.Long = root.Short + ".\n\nTry `edgeclaw demo` first. Config and state are in $EDGECLAW_HOME, by default ~/.edgeclaw.\n" +
-		"Exit status: 0 done, 1 the operation failed, 2 bad usage or config."
+		"Exit status: 0 done, 1 the operation failed, 2 bad usage or config; 3 and 4: peripheral test failed, or timed out."
 	root.Flags().Bool("version", false, "the same as the version command")
 	showHelp := root.RunE
 	root.RunE = func(command *cobra.Command, args []string) error {
@@ -112,6 +124,10 @@ func exitCode(err error) int {
 	switch tools.AsError(err).Code {
 	case tools.BadRequest, tools.UnknownTool, tools.InvalidArgs, config.BadConfig:
 		return exitUsage
+	case peripherals.TestFailed:
+		return exitTestFailed
+	case peripherals.TestTimedOut:
+		return exitTestTimedOut
 	}
 	return exitFailed
 }
@@ -120,12 +136,7 @@ func exitCode(err error) int {
 // point even when the terminal has gone. A second Ctrl-C ends the process.
 func (c *cli) contextUntilSignal() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
-	signals := make(chan os.Signal, 2)
-	for _, stop := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
-		if !signal.Ignored(stop) { // as under nohup
-			signal.Notify(signals, stop)
-		}
-	}
+	signals := catchStops()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		if <-signals == os.Interrupt {
@@ -139,6 +150,18 @@ func (c *cli) contextUntilSignal() context.Context {
 		}
 	}()
 	return ctx
+}
+
+// catchStops takes the signals that end a command away from whoever had them.
+func catchStops() <-chan os.Signal {
+	signals := make(chan os.Signal, 2)
+	for _, stop := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(stop) { // as under nohup
+			signal.Reset(stop)
+			signal.Notify(signals, stop)
+		}
+	}
+	return signals
 }
 
 func (c *cli) versionCommand() *cobra.Command {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
@@ -19,8 +20,11 @@ const handoverPatience = 2 * time.Minute
 // notePatience is how long a command waits in silence.
 const notePatience = time.Second
 
+// LeaseVariable has, in the environment, the ids of the leases that a command runs under.
+const LeaseVariable = "EDGECLAW_LEASE"
+
 // Client makes the CLI's calls: through the edgeclaw that holds the state or,
-// when none does, by becoming that one until Close.
+// when none does, by becoming that one until Close. Calls may run side by side.
 type Client struct {
 	Home config.Home
 	// ConfigPath is the value of --config, or "".
@@ -32,6 +36,8 @@ type Client struct {
 	// Note tells the person why a command waits, or may surprise them.
 	Note func(text string)
 
+	mu         sync.Mutex // held while it looks for a way
+	warned     bool
 	local      *App
 	stopGuests context.CancelFunc
 }
@@ -76,10 +82,12 @@ func (c *Client) Close() error {
 
 // reach returns a connection, or nil once c.local is open.
 func (c *Client) reach(ctx context.Context) (*socket.Conn, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	waiting := time.AfterFunc(3*notePatience, func() { c.Note("waiting for the edgeclaw that holds " + c.Home.Database()) })
 	defer waiting.Stop()
 	for began := time.Now(); c.local == nil; {
-		if remote, err := socket.Dial(string(c.Home)); err == nil {
+		if remote, err := socket.DialUnder(string(c.Home), os.Getenv(LeaseVariable)); err == nil {
 			usable, err := c.mayUse(remote.Server)
 			if usable {
 				return remote, nil
@@ -120,12 +128,13 @@ func (c *Client) mayUse(server socket.Server) (bool, error) {
 	same := meant == server.Config || os.SameFile(ours, theirs)
 	edited := missing == nil && theirs.ModTime().After(server.Started)
 	switch {
-	case !server.Daemon:
-		return same, nil // a command with another config ends soon
+	case !server.Daemon && os.Getenv(LeaseVariable) == "":
+		return same, nil // a command with another config ends soon, unless it waits for this one
 	case !same && c.ConfigPath != "":
-		return false, tools.Errorf(config.BadConfig, "the daemon (pid %d) uses %s, not %s", server.PID, server.Config, c.ConfigPath).
+		return false, tools.Errorf(config.BadConfig, "the %s (pid %d) uses %s, not %s", map[bool]string{true: "daemon", false: "running command"}[server.Daemon], server.PID, server.Config, c.ConfigPath).
 			WithHint("leave out --config, stop the daemon, or use another EDGECLAW_HOME")
-	case edited:
+	case edited && !c.warned:
+		c.warned = true
 		c.Note(server.Config + " has changed since the daemon read it; restart the daemon to apply that")
 	}
 	return true, nil

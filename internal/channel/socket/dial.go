@@ -17,7 +17,10 @@ type Conn struct {
 }
 
 // Dial connects to the edgeclaw that serves home. After an error, nothing has run.
-func Dial(home string) (*Conn, error) {
+func Dial(home string) (*Conn, error) { return DialUnder(home, "") }
+
+// DialUnder is Dial for a command that holds leases, whose ids it gives as words.
+func DialUnder(home, leases string) (*Conn, error) {
 	token, err := os.ReadFile(filepath.Join(home, tokenName))
 	if err != nil {
 		return nil, err
@@ -32,7 +35,7 @@ func Dial(home string) (*Conn, error) {
 	}
 	server := newPeer(conn)
 	_ = conn.SetDeadline(time.Now().Add(patience))
-	_ = server.send(message{Token: string(token)}) // if that failed, so does this
+	_ = server.send(message{Token: string(token), Leases: leases}) // if that failed, so does this
 	greeting, err := server.receive()
 	if err != nil || greeting.Server == nil {
 		conn.Close()

@@ -24,12 +24,18 @@ type Listener struct {
 	registry    *tools.Registry
 	listener    *net.UnixListener
 	workers     sync.WaitGroup
+
+	mu      sync.Mutex
+	idle    sync.Cond // of mu, for when clients is 0
+	clients int
+	closing bool
 }
 
 // Listen serves until Close, and ctx ends the calls. The caller must hold the
 // database's lock, which proves that a socket already in home is a dead one's.
 func Listen(ctx context.Context, home string, server Server, registry *tools.Registry) (*Listener, error) {
 	l := &Listener{home: home, token: rand.Text(), server: server, registry: registry}
+	l.idle.L = &l.mu
 	l.removeFiles()
 	err := os.WriteFile(filepath.Join(home, tokenName), []byte(l.token), 0o600)
 	if err == nil {
@@ -49,11 +55,34 @@ func Listen(ctx context.Context, home string, server Server, registry *tools.Reg
 	return l, nil
 }
 
-// Close takes no more calls, and waits for those that have begun.
+// Close waits for the calls that have begun. Meanwhile it takes new ones only from
+// a lease's holder, since the lease is such a call and may be waiting for them.
 func (l *Listener) Close() {
+	l.mu.Lock()
+	for l.closing = true; l.clients > 0; {
+		l.idle.Wait()
+	}
+	l.mu.Unlock()
 	l.removeFiles()
 	l.listener.Close()
 	l.workers.Wait()
+}
+
+func (l *Listener) admit(leases string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closing && (leases == "" || l.clients == 0) {
+		return false
+	}
+	l.clients++
+	return true
+}
+
+func (l *Listener) dismiss() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.clients--
+	l.idle.Broadcast()
 }
 
 func (l *Listener) removeFiles() {
@@ -80,9 +109,10 @@ func (l *Listener) accept(ctx context.Context) {
 func (l *Listener) serve(ctx context.Context, client peer) error {
 	_ = client.SetDeadline(time.Now().Add(patience))
 	greeting, err := client.receive()
-	if err != nil || subtle.ConstantTimeCompare([]byte(greeting.Token), []byte(l.token)) != 1 {
+	if err != nil || subtle.ConstantTimeCompare([]byte(greeting.Token), []byte(l.token)) != 1 || !l.admit(greeting.Leases) {
 		return err
 	}
+	defer l.dismiss()
 	if err := client.send(message{Server: &l.server}); err != nil {
 		return err
 	}
@@ -96,10 +126,10 @@ func (l *Listener) serve(ctx context.Context, client peer) error {
 		return nil
 	}
 	_ = client.SetDeadline(time.Time{})
-	return l.call(ctx, client, order)
+	return l.call(ctx, client, tools.Principal{Origin: tools.CLI, Key: greeting.Leases}, order)
 }
 
-func (l *Listener) call(ctx context.Context, client peer, order message) error {
+func (l *Listener) call(ctx context.Context, client peer, who tools.Principal, order message) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	answers := make(chan bool, 1)
@@ -112,12 +142,18 @@ func (l *Listener) call(ctx context.Context, client peer, order message) error {
 			}
 		}
 	})
-	// A client that is suspended must not hold up a flash, so progress can be lost.
+	// A client that is suspended must not hold up a flash, so old progress is dropped.
 	news, questions, replies := make(chan tools.Progress, 64), make(chan tools.Action), make(chan tools.Reply, 1)
+	log, gone := make(chan tools.Progress), make(chan struct{})
+	defer close(gone)
 	callCtx := tools.WithProgress(ctx, func(progress tools.Progress) {
+		if progress.Stage != LogStage {
+			keepNewest(news, progress)
+			return
+		}
 		select {
-		case news <- progress:
-		default:
+		case log <- progress:
+		case <-gone:
 		}
 	})
 	if order.CanAsk {
@@ -134,7 +170,7 @@ func (l *Listener) call(ctx context.Context, client peer, order message) error {
 			}
 		})
 	}
-	l.workers.Go(func() { replies <- l.registry.Call(callCtx, tools.Principal{Origin: tools.CLI}, *order.Request) })
+	l.workers.Go(func() { replies <- l.registry.Call(callCtx, who, *order.Request) })
 	for {
 		var next message
 		select {
@@ -144,15 +180,38 @@ func (l *Listener) call(ctx context.Context, client peer, order message) error {
 			select {
 			case progress := <-news:
 				next.Progress = &progress
+			case progress := <-log:
+				next.Progress = &progress
 			case action := <-questions:
 				next.Ask = &action
 			case reply := <-replies:
 				next.Reply = &reply
 			}
 		}
-		_ = client.SetWriteDeadline(time.Now().Add(patience))
-		if err := client.send(next); err != nil || next.Reply != nil {
+		if err := deliver(ctx, client, next); err != nil || next.Reply != nil {
 			return err
+		}
+	}
+}
+
+// deliver waits for a slow client, such as one whose output a pager holds up, for
+// as long as its call is wanted.
+func deliver(ctx context.Context, client peer, next message) error {
+	_ = client.SetWriteDeadline(time.Time{})
+	defer context.AfterFunc(ctx, func() { _ = client.SetWriteDeadline(time.Now().Add(patience)) })()
+	return client.send(next)
+}
+
+func keepNewest(news chan tools.Progress, progress tools.Progress) {
+	for {
+		select {
+		case news <- progress:
+			return
+		default:
+		}
+		select {
+		case <-news:
+		default:
 		}
 	}
 }

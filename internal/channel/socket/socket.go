@@ -24,6 +24,8 @@ const (
 	tokenName = "edgeclaw.token"
 	// MaxRequest has room for the largest firmware file in base64.
 	MaxRequest = 24 << 20
+	// LogStage is the progress of which none is lost: its tool waits for the client.
+	LogStage = "log"
 )
 
 // Server says who answers.
@@ -38,7 +40,9 @@ type Server struct {
 
 // message is any line, in either direction.
 type message struct {
-	Token  string  `json:"token,omitempty"`
+	Token string `json:"token,omitempty"`
+	// Leases are those that the client runs under. They become its calls' key.
+	Leases string  `json:"leases,omitempty"`
 	Server *Server `json:"server,omitempty"`
 
 	Request *tools.Request `json:"request,omitempty"`

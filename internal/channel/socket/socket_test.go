@@ -41,6 +41,39 @@ func TestACancelledCallStillGetsItsReply(t *testing.T) {
 	}
 }
 
+func TestASlowClientGetsAllOfALogAndTheNewestOfOtherProgress(t *testing.T) {
+	const count = 2000
+	home, registry, reported := t.TempDir(), tools.NewRegistry(tools.Options{}), make(chan struct{})
+	testenv.Must(t, registry.Add(tools.New(tools.Spec[struct{}]{Name: "flood", Risk: []tools.Class{tools.Read}},
+		func(ctx context.Context, _ struct{}) (struct{}, error) {
+			for _, stage := range []string{"write", LogStage} {
+				if stage == LogStage {
+					close(reported)
+				}
+				for i := range count {
+					tools.Report(ctx, tools.Progress{Stage: stage, Done: i + 1, Note: strings.Repeat("x", 1000)})
+				}
+			}
+			return struct{}{}, nil
+		})))
+	listener, err := Listen(t.Context(), home, Server{}, registry)
+	testenv.Must(t, err)
+	defer listener.Close()
+	conn, err := Dial(home)
+	testenv.Must(t, err)
+	defer conn.Close()
+	last := map[string]int{}
+	reply := conn.Call(tools.WithProgress(t.Context(), func(progress tools.Progress) {
+		<-reported
+		if progress.Stage != LogStage || progress.Done == last[LogStage]+1 {
+			last[progress.Stage] = progress.Done
+		}
+	}), tools.Request{Tool: "flood"}, nil)
+	if !reply.OK || last["write"] != count || last[LogStage] != count {
+		t.Errorf("got %+v after %v", reply, last)
+	}
+}
+
 func TestOnlyTheTokenOpensTheSocket(t *testing.T) {
 	home := t.TempDir()
 	serve(t, home)

@@ -19,7 +19,7 @@ func TestALineHasTheTimeOfItsFirstByte(t *testing.T) {
 			time.Sleep(time.Second)
 		}
 		lines, next, _ := buffer.Since(0)
-		if len(lines) != 2 || lines[0] != (Line{began, "soil=4"}) || lines[1] != (Line{began.Add(2 * time.Second), "T=\ufffd"}) || next != 11 {
+		if len(lines) != 2 || lines[0] != (Line{began, "soil=4", false}) || lines[1] != (Line{began.Add(2 * time.Second), "T=\ufffd", true}) || next != 11 {
 			t.Errorf("got %v up to %d", lines, next)
 		}
 	})

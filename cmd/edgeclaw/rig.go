@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
+	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+func (c *cli) testCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "test [BOARD] FILE --pass RE", Short: "Flash a test program, show its log, and exit with its verdict", Args: takes(1, 2),
+		Long: "Flash a test program, show its log, and exit with its verdict.\n\n" +
+			"Exit status: 0 passed, 1 could not be run, 2 bad usage, 3 failed or faulted, 4 timed out.",
+		Example: `  edgeclaw peripheral test pump tests.elf --pass '^OK$' --fail ':FAIL' --timeout 2m`,
+		RunE: func(command *cobra.Command, words []string) (err error) {
+			args, file := flagArguments(command).withBoard(words[:len(words)-1]), words[len(words)-1]
+			if args["pass"] == nil {
+				return usagef("--pass is missing").WithHint("give a regular expression for the line that ends a good run")
+			}
+			if timeout, given := args["timeout"].(string); given {
+				delete(args, "timeout")
+				if args["timeout_seconds"], err = parseSeconds(timeout); err != nil {
+					return err
+				}
+			}
+			if args["data"], err = readFirmware(command.Context(), file); err != nil {
+				return err
+			}
+			args["label"] = fmt.Sprintf("%.100s", filepath.Base(file))
+			return c.runTest(command.Context(), args)
+		},
+	}
+	flags := command.Flags()
+	flags.String("pass", "", "a regular expression, `RE`, for the line that passes the test")
+	flags.String("fail", "", "one, `RE`, for a line that fails it")
+	flags.String("timeout", "", "the `TIME` that it has from the reset, such as 90s or 5m (default 1m)")
+	flags.String("address", "", "the `ADDRESS` at which a raw binary goes (default: the start of flash)")
+	flags.Bool("backup", true, "read the old program first; --backup=false is faster")
+	flags.Bool("rollback", true, "put the old program back unless the test passes")
+	flags.Bool("force", false, "pass the checks that say it can")
+	return command
+}
+
+func parseSeconds(text string) (any, error) {
+	if span, err := time.ParseDuration(text); err == nil {
+		return span.Seconds(), nil
+	}
+	if _, err := strconv.ParseFloat(text, 64); err != nil {
+		return nil, usagef("--timeout cannot be %s", names.Quote(text)).WithHint("write a time such as 90s or 5m")
+	}
+	return text, nil
+}
+
+type testReport struct {
+	Board, Verdict string
+	Seconds        float64
+	Lines          int
+	LostBytes      int `json:"lost_bytes"`
+	Flash          struct{ Warnings []string }
+}
+
+func (c *cli) runTest(ctx context.Context, args arguments) error {
+	client, err := c.connect()
+	if err != nil {
+		return err
+	}
+	var log io.Writer = &c.out
+	if c.json {
+		log = os.Stderr
+	}
+	result, err := ask[json.RawMessage](tools.WithProgress(ctx, func(progress tools.Progress) {
+		if progress.Stage != socket.LogStage {
+			c.terminal.progress(progress)
+			return
+		}
+		c.terminal.clearProgress()
+		fmt.Fprint(log, printable(progress.Note))
+	}), client, "hardware_test", args)
+	c.terminal.clearProgress()
+	failure, failed := errors.AsType[*tools.Error](err)
+	switch {
+	case c.json && err == nil:
+		return c.printJSON(tools.Reply{OK: true, Result: result})
+	case c.json:
+		return err
+	case failed:
+		result, failure.Details = failure.Details, nil
+	}
+	var report testReport
+	_ = json.Unmarshal(result, &report) // a test that did not run has none
+	for _, warning := range report.Flash.Warnings {
+		c.terminal.note("warning: " + printable(warning))
+	}
+	if report.LostBytes > 0 {
+		c.terminal.note(fmt.Sprintf("warning: %d bytes of the log are missing, because it was not read for too long", report.LostBytes))
+	}
+	if err == nil {
+		c.terminal.note(fmt.Sprintf("the test passed on %s in %.1f s", report.Board, report.Seconds))
+	} else if report.Verdict != "" && report.Lines > 0 {
+		failure.Hint = "" // it quotes the log
+	}
+	return err
+}
