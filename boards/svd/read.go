@@ -85,7 +85,7 @@ func parse(file io.Reader) (*element, error) {
 		}
 		switch {
 		case errors.Is(err, io.EOF) && p.root == nil:
-			return nil, fault(vendorsFile, "it is not XML")
+			return nil, fault(vendorsFile, "it is empty, or not XML")
 		case errors.Is(err, io.EOF):
 			return nil, fault("copy the file again", "it is cut short at line %d", line)
 		case err != nil:

@@ -57,7 +57,7 @@ func TestWhatIsNoSVDIsRefused(t *testing.T) {
 		"ZIP":                     "PK\x03\x04",
 		`starts with "<html>"`:    "<!DOCTYPE html><html>",
 		"no peripheral":           "<device></device>",
-		"cut short":               text[:strings.Index(text, "<cluster>")],
+		"cut short":               strings.TrimSuffix(text, "</device>\n"),
 		"damaged: unexpected EOF": packed[:len(packed)/2],
 		"checksum":                packed[:len(packed)-8] + "\x00\x00\x00\x00" + packed[len(packed)-4:],
 		"line 3 closes":           strings.Replace(text, "</name>", "</nam>", 1),

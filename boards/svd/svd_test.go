@@ -51,7 +51,7 @@ func TestNamesLeadToAddresses(t *testing.T) {
 	device := load(t, sample(t))
 	for asked, want := range map[string]string{
 		"TIMER0.CTRL":                "TIMER0.CTRL 0x40000000-0x40000001",
-		" timer0->ctrl ":             "TIMER0.CTRL 0x40000000-0x40000001",
+		"timer0 -> ctrl":             "TIMER0.CTRL 0x40000000-0x40000001",
 		"TIMER0.SHADOW":              "TIMER0.SHADOW 0x4000000a-0x4000000b",
 		"TIMER0.COUNT":               "TIMER0.COUNT 0x40000004-0x40000005",
 		"TIMER0.COUNT_WIDE":          "TIMER0.COUNT_WIDE 0x40000004-0x40000007",

@@ -3,17 +3,15 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/peripherals"
-	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 func (c *cli) hardwareCommand() *cobra.Command {
-	return group("hardware", "Look at a board", c.discoverCommand(), c.infoCommand(), c.mapCommand(), c.readCommand())
+	return group("hardware", "Look at a board", c.discoverCommand(), c.infoCommand(), c.mapCommand(), c.readCommand(), c.diagnoseCommand(), c.resetCommand(), c.valuesCommand(), c.powerCommand())
 }
 
 type boardInfo struct {
@@ -24,8 +22,18 @@ type boardInfo struct {
 		MaxProgram                      uint32 `json:"max_program"`
 	}
 	Route    *peripherals.Route
-	Answered *peripherals.Identity
-	Reset    bool
+	Firmware *struct {
+		Version, Bytes  int
+		Time            time.Time
+		Source, Outcome string
+	}
+	Answered *struct {
+		peripherals.Identity
+		IDCode   string `json:"id_code"`
+		UniqueID string `json:"unique_id"`
+	}
+	Mismatches []string
+	Reset      bool
 }
 
 func (c *cli) infoCommand() *cobra.Command {
@@ -44,17 +52,48 @@ func (c *cli) printInfo(info boardInfo) {
 	var rows table
 	facts := info.Catalogue
 	rows.add("Board", fmt.Sprintf("%s: %s (%s)", info.Board, facts.Name, facts.ID))
-	rows.add("Catalogue", fmt.Sprintf("%s (%s), %s of flash, of which %s for a program", facts.Chip, facts.Core, size(facts.FlashSize), size(facts.MaxProgram)))
+	if facts.FlashSize > 0 {
+		rows.add("Catalogue", fmt.Sprintf("%s (%s), %s of flash, of which %s for a program", facts.Chip, facts.Core, size(facts.FlashSize), size(facts.MaxProgram)))
+	}
 	if route := info.Route; route != nil {
 		rows.add("Reached by", fmt.Sprintf("%s on %s (%s)", route.Way, route.Port, presence(route.Present)))
-	}
-	if info.Answered == nil {
-		rows.add("Answered", "not asked; --probe asks")
-	} else {
-		rows.add("Answered", describeIdentity(*info.Answered))
+		rows.add("Firmware", info.describeFirmware())
+		info.addAnswer(&rows)
 	}
 	c.printTable(rows)
 	c.noteReset(info.Board, info.Reset)
+}
+
+func (info boardInfo) describeFirmware() string {
+	f := info.Firmware
+	switch {
+	case f == nil:
+		return "unknown: the history has no current version"
+	case f.Outcome == "found":
+		return fmt.Sprintf("version %d: what the board held before edgeclaw flashed it", f.Version)
+	}
+	return fmt.Sprintf("version %d: %s, %d bytes, %s %s", f.Version, cmp.Or(f.Source, "an image"), f.Bytes, f.Outcome, f.Time.Local().Format("2006-01-02 15:04"))
+}
+
+func (info boardInfo) addAnswer(rows *table) {
+	answer := info.Answered
+	if answer == nil {
+		rows.add("Answered", "not asked; --probe asks")
+		return
+	}
+	rows.add("Answered", describeIdentity(answer.Identity))
+	if answer.IDCode != "" {
+		rows.add("  id code", answer.IDCode)
+	}
+	if answer.FlashSize != 0 {
+		rows.add("  flash", size(answer.FlashSize))
+	}
+	if answer.UniqueID != "" {
+		rows.add("  unique id", answer.UniqueID)
+	}
+	for _, mismatch := range info.Mismatches {
+		rows.add("Mismatch", mismatch)
+	}
 }
 
 func presence(present bool) string {
@@ -87,35 +126,13 @@ func (c *cli) noteReset(board string, reset bool) {
 	}
 }
 
-type memoryRegion struct {
-	Name  string
-	Start tools.Address
-	Size  uint32
-	Erase []boards.EraseRun `json:"erase_units"`
-	Parts []memoryRegion
-}
-
-func (c *cli) mapCommand() *cobra.Command {
+func (c *cli) resetCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "map [BOARD]", Short: "Show a board's memory regions, from the catalogue", Args: takes(0, 1),
+		Use: "reset [BOARD]", Short: "Restart a board's program", Args: takes(0, 1),
 		RunE: func(command *cobra.Command, words []string) error {
-			return call(command.Context(), c, "hardware_memory_map", arguments{}.withBoard(words), func(result struct{ Regions []memoryRegion }) {
-				var rows table
-				rows.add("REGION", "FROM", "TO", "SIZE", "ERASE UNITS")
-				addRegions(&rows, "", result.Regions)
-				c.printTable(rows)
+			return call(command.Context(), c, "hardware_reset", arguments{}.withBoard(words), func(result struct{ Board string }) {
+				fmt.Fprintln(&c.out, "restarted", result.Board)
 			})
 		},
-	}
-}
-
-func addRegions(rows *table, indent string, regions []memoryRegion) {
-	for _, region := range regions {
-		var units []string
-		for _, run := range region.Erase {
-			units = append(units, fmt.Sprintf("%d of %s", run.Count, size(run.Size)))
-		}
-		rows.add(indent+region.Name, region.Start, region.Start+tools.Address(region.Size-1), size(region.Size), strings.Join(units, ", "))
-		addRegions(rows, indent+"  ", region.Parts)
 	}
 }

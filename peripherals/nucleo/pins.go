@@ -18,7 +18,7 @@ var _ peripherals.Pinned = (*debugWay)(nil)
 // Pin gives the chip's name for a pin, such as "PA5", also for "D13" and "LED".
 func (w *debugWay) Pin(spelling string) (string, error) {
 	board := w.options.Board
-	if _, err := w.gpioLayout(); err != nil {
+	if err := w.checkPortsKnown(); err != nil {
 		return "", err
 	}
 	printed := printedPins(board)
@@ -43,14 +43,13 @@ func (w *debugWay) Pin(spelling string) (string, error) {
 		WithHint("write it as %s; hardware_capabilities lists the pins", examples)
 }
 
-func (w *debugWay) gpioLayout() (gpioLayout, error) {
+func (w *debugWay) checkPortsKnown() error {
 	chip := w.options.Board.Chip
-	layout, known := gpioLayoutOf(chip)
-	if !known {
-		return layout, tools.Errorf(tools.Unavailable, "edgeclaw does not know where an %s has its ports", chip.Name).
+	if _, known := gpioLayoutOf(chip); !known {
+		return tools.Errorf(tools.Unavailable, "edgeclaw does not know where an %s has its ports", chip.Name).
 			WithHint("pins work on the STM32F0, F1, F4, F7, G0, G4, L4, H74x and H75x")
 	}
-	return layout, nil
+	return nil
 }
 
 // Capabilities does not touch the board.
@@ -60,8 +59,7 @@ func (w *debugWay) Capabilities(context.Context) (peripherals.Capabilities, erro
 	for _, region := range board.Chip.Regions {
 		capabilities.Memory = append(capabilities.Memory, region.Name)
 	}
-	_, err := w.gpioLayout()
-	return capabilities, err
+	return capabilities, w.checkPortsKnown()
 }
 
 func (w *debugWay) ReadPin(ctx context.Context, pin string) (high bool, err error) {

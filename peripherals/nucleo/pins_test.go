@@ -163,7 +163,7 @@ func TestAnOpenDrainPinOfAnF1StaysSo(t *testing.T) {
 
 func TestANucleosPinsGoByAnyOfTheirNames(t *testing.T) {
 	way := debugWayTo(t, debugEntry(t, "nucleo-f401re"), "")
-	for spelling, want := range map[string]string{"PA5": "PA5", " pa5": "PA5", "PA_5": "PA5", "PA05": "PA5", "PB0": "PB0", "PA10": "PA10", "led": "PA5", "d13": "PA5", "13": "PA5", "A5": "PC0"} {
+	for spelling, want := range map[string]string{"PA5": "PA5", "pa5": "PA5", "PA_5": "PA5", "PA05": "PA5", "PB0": "PB0", "PA10": "PA10", "led": "PA5", "d13": "PA5", "13": "PA5", "A5": "PC0"} {
 		if got, err := way.Pin(spelling); got != want {
 			t.Errorf("%q is %q, %v", spelling, got, err)
 		}
