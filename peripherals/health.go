@@ -51,10 +51,11 @@ func (j *job) checkHealth(ctx context.Context, output *console.Watch) error {
 	}
 	if debuggable {
 		time.Sleep(time.Until(settled))
-		if fault, err := core.Fault(ctx); err != nil {
+		fault, err := core.Fault(ctx)
+		if err != nil {
 			problems = append(problems, "its core could not be looked at: "+err.Error())
-		} else if fault != "" {
-			problems = append(problems, fault)
+		} else if fault != "" || problems != nil {
+			problems = append(problems, j.diagnose(ctx, fault)...)
 		}
 	}
 	if j.report.Health = "ok"; problems == nil {
@@ -63,6 +64,18 @@ func (j *job) checkHealth(ctx context.Context, output *console.Watch) error {
 	j.report.Health, j.report.Console = "failed", tail(output.Text(), quotedOutput)
 	return tools.Errorf(Unhealthy, "the new program is not healthy: %s", strings.Join(problems, ", and ")).
 		WithHint("%s", describeOutput(j.report.Console))
+}
+
+// diagnose says what an unhealthy program is doing, while the board still holds it.
+func (j *job) diagnose(ctx context.Context, fault string) (problems []string) {
+	found, err := j.set.diagnoseHeld(ctx, j.member)
+	if j.report.Diagnosis = found; fault != "" && (err != nil || !found.crashed()) {
+		return []string{fault} // it may have been restarted since, as by its watchdog
+	}
+	if err != nil {
+		return nil
+	}
+	return []string{found.Summary}
 }
 
 // checkIdentifyPattern catches swapped cables. Only fresh output counts.

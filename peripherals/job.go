@@ -30,6 +30,7 @@ type flashReport struct {
 	Verified     bool            `json:"verified"`
 	Health       string          `json:"health"`
 	Console      string          `json:"console,omitempty"`
+	Diagnosis    *diagnosis      `json:"diagnosis,omitempty"`
 	Rollback     *rollbackReport `json:"rollback,omitempty"`
 	Restores     int             `json:"restores,omitempty"`
 	Answered     Identity        `json:"answered"`

@@ -9,7 +9,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-var _ peripherals.CoreLink = (*debugLink)(nil)
+var _ peripherals.HaltedCore = (*debugLink)(nil)
 
 func (l *debugLink) WriteMemory(ctx context.Context, address uint32, data []byte) error {
 	span := boards.Span{Start: address, Size: uint32(len(data))}

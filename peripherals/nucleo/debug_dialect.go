@@ -22,6 +22,8 @@ type debugDialect struct {
 	erasesAtOnce bool
 	// hidesReadErrors servers send zeros for memory that they failed to read.
 	hidesReadErrors bool
+	// emulates is a server with no chip behind it.
+	emulates bool
 }
 
 func recogniseServer(ctx context.Context, client *gdb.Client) (*debugDialect, error) {
@@ -43,7 +45,7 @@ func recogniseServer(ctx context.Context, client *gdb.Client) (*debugDialect, er
 	switch {
 	case err == nil:
 		reset := []string{"system_reset"}
-		return &debugDialect{reset: reset, hardReset: reset, restart: reset, runsOnDetach: true}, nil
+		return &debugDialect{reset: reset, hardReset: reset, restart: reset, runsOnDetach: true, emulates: true}, nil
 	case gdb.Refused(err): // pyOCD, and the best guess for any other
 		reset := []string{"reset halt"}
 		return &debugDialect{reset: reset, hardReset: []string{"reset halt hardware"}, restart: reset, runsOnDetach: true}, nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/peripherals"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/cortexm"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/gdb"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -46,7 +47,7 @@ func (s *debugSession) blame(ctx context.Context, refusal *tools.Error) error {
 }
 
 func (s *debugSession) coreAnswers(ctx context.Context) (bool, error) {
-	id, err := s.word(ctx, registerCPUID)
+	id, err := s.word(ctx, cortexm.CPUID)
 	if gdb.Refused(err) {
 		return false, nil
 	}

@@ -16,7 +16,7 @@ const Sleep = "!sleep"
 // cortex is an STM32 as its debug port sees it.
 type cortex struct {
 	*Board
-	registers []byte // r0 to r15, and xPSR
+	registers []byte // r0 to r15, xPSR, MSP and PSP
 	ram       map[string][]byte
 	// latches are the peripherals' registers, which only keep what is written.
 	latches map[uint32]byte
@@ -26,7 +26,7 @@ type cortex struct {
 }
 
 func newCortex(b *Board) *cortex {
-	return &cortex{Board: b, registers: make([]byte, 17*4), ram: map[string][]byte{}, latches: map[uint32]byte{}}
+	return &cortex{Board: b, registers: make([]byte, 19*4), ram: map[string][]byte{}, latches: map[uint32]byte{}}
 }
 
 // halt stops the core where its program has got to.

@@ -45,6 +45,7 @@ func (s *gdbSession) answer(request string) string {
 		{"D", func(string) string { return "OK" }},
 		{"g", func(string) string { return hex.EncodeToString(s.core.registers) }},
 		{"G", s.setRegisters},
+		{"p", s.register},
 		{"m", s.read},
 		{"M", s.write},
 	} {
@@ -73,7 +74,7 @@ func gdbPart(document, request string) string {
 
 func gdbTarget() string {
 	var registers strings.Builder
-	for name := range strings.FieldsSeq("r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 sp lr pc xpsr") {
+	for name := range strings.FieldsSeq("r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 sp lr pc xpsr msp psp") {
 		fmt.Fprintf(&registers, `<reg name="%s" bitsize="32"/>`, name)
 	}
 	return `<target><architecture>arm</architecture><feature name="org.gnu.gdb.arm.m-profile">` + registers.String() + "</feature></target>"
@@ -90,6 +91,14 @@ func (s *gdbSession) memoryMap() string {
 		at += run.Count * run.Size
 	}
 	return fmt.Sprintf(`<memory-map>%s<memory type="ram" start="%#x" length="%#x"/></memory-map>`, &entries, at, -at)
+}
+
+func (s *gdbSession) register(digits string) string {
+	number, err := strconv.ParseUint(digits, 16, 8)
+	if err != nil || int(number) >= len(s.core.registers)/4 {
+		return gdbBadRequest
+	}
+	return hex.EncodeToString(s.core.registers[4*number:][:4])
 }
 
 func (s *gdbSession) setRegisters(digits string) string {

@@ -25,13 +25,15 @@ type Program struct {
 }
 
 // Compile builds C source that has a main for the STM32F405. The source may use
-// what source/board.h declares, and no C library.
-func Compile(t testing.TB, source string) Program {
+// what source/board.h declares, and no C library. options are the compiler's, as "-O2"
+// or "-xc++".
+func Compile(t testing.TB, source string, options ...string) Program {
 	t.Helper()
 	compiler := testenv.Program(t, "arm-none-eabi-gcc", "gcc-arm-none-eabi")
 	objcopy := testenv.Program(t, "arm-none-eabi-objcopy", "binutils-arm-none-eabi")
 	files := map[string]string{"main.c": source, "startup.c": startup, "board.h": header, "link.ld": linkerScript}
-	flags := strings.Fields("-mcpu=cortex-m4 -mthumb -Og -g -Wall -ffreestanding -nostdlib -include board.h -T link.ld -o program.elf startup.c main.c")
+	flags := strings.Fields("-mcpu=cortex-m4 -mthumb -Og -g -Wall -ffreestanding -nostdlib -include board.h -T link.ld -o program.elf startup.c")
+	flags = append(append(flags, options...), "main.c")
 	folder := testenv.Built(t, compiler, []any{files, flags}, func(folder string) {
 		for name, content := range files {
 			testenv.Write(t, folder, name, content)

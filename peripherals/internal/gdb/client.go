@@ -203,7 +203,7 @@ func (c *Client) receive(request []byte) (got answer, err error) {
 				if got.output = append(got.output, text...); len(got.output) > maxReply {
 					return got, errTooLong
 				}
-			} else if acknowledged && !isStop(packet) {
+			} else if acknowledged && (!isStop(packet) || string(request) == stepRequest) {
 				got.reply = packet
 				return got, nil
 			}

@@ -20,6 +20,9 @@ static void idle(void) {
   for (;;) __asm__ volatile("wfi");
 }
 
+void on_fault(void) __attribute__((weak, alias("idle")));
+void on_svc(void) __attribute__((weak, alias("idle")));
+
 void on_reset(void) {
   for (uint32_t *to = data_start, *from = data_source; to < data_end;) *to++ = *from++;
   for (uint32_t *to = bss_start; to < bss_end;) *to++ = 0;
@@ -31,7 +34,7 @@ void on_reset(void) {
 }
 
 __attribute__((section(".vectors"), used)) static void *const vectors[] = {
-    stack_top, on_reset, [2 ... 14] = idle, on_tick,
+    stack_top, on_reset, idle, [3 ... 6] = on_fault, [7 ... 10] = idle, on_svc, [12 ... 14] = idle, on_tick,
 };
 
 void print(const char *text) {
