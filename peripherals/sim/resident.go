@@ -32,7 +32,7 @@ func (b *Board) holdsResident() bool {
 	loaded, err := b.options.Board.Load(hexFile, nil)
 	flash := b.Flash()
 	overlaid := slices.Clone(flash)
-	loaded.Image.Overlay(0, overlaid)
+	loaded.Overlay(0, overlaid)
 	return err == nil && bytes.Equal(flash, overlaid)
 }
 

@@ -86,7 +86,7 @@ func wantFailure(t *testing.T, err error, code tools.Code, part string) {
 func TestEverySpellingOfAPinHasOneName(t *testing.T) {
 	for id, spellings := range map[string]map[string]string{
 		"arduino-uno": {
-			"D13": "D13", "13": "D13", " d13 ": "D13", "led": "D13", "LED_BUILTIN": "D13", "a0": "A0", "14": "A0", "D19": "A5",
+			"D13": "D13", "13": "D13", "d13": "D13", "13\r\n": "D13", "led": "D13", "LED_BUILTIN": "D13", "a0": "A0", "14": "A0", "D19": "A5",
 			"A6": "", "20": "", "D0": "", "1": "", "": "", "A": "", "-2": "", "+2": "", "DA0": "", "269": "", "PB5": "",
 		},
 		"arduino-nano":     {"A6": "A6", "21": "A7", "A8": ""},
