@@ -114,7 +114,7 @@ func (m *member) endLease(held *lease) {
 	m.lease.Store(nil)
 	<-m.turn
 	close(held.ended)
-	m.wakeWatcher()
+	m.wakeWatcher() // it may not have noticed the lease at all
 }
 
 // consolePort is the route's port, unless the peripheral has another for its console.

@@ -73,7 +73,10 @@ func (m *member) admit(ctx context.Context) (release func(), err error) {
 
 // wakeWatcher follows a call that may have restarted the board, or left work.
 func (m *member) wakeWatcher() {
-	m.readings.disturbed.Store(new(time.Now()))
+	if m.route().Resets {
+		m.readings.disturbed.Store(new(time.Now()))
+		m.readings.table.Restarted()
+	}
 	select {
 	case m.used <- struct{}{}:
 	default:

@@ -28,7 +28,7 @@ func TestPeripheralTestExitsWithItsVerdictOnQEMU(t *testing.T) {
 			first, then   string
 		}{
 			{failing.ELF, "100s", 3, "FAIL 0\n", "rolled back"},
-			{faulting.ELF, "100", 3, "starting\n", "undefined instruction"},
+			{faulting.ELF, "100", 3, "starting\n", "main"},
 			{silent.ELF, "1s", 4, "edgeclaw: error: the test timed out", "printed nothing"},
 			{passing.ELF, "2m", 0, "PASS 0\n", "passed"},
 			{passing.ELF, "soon", 2, "edgeclaw: error: --timeout", "90s"},

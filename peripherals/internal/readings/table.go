@@ -13,6 +13,8 @@ const (
 	// settleTime is how long after a port opens its bytes may be the rest of a
 	// line, or old ones that a driver had kept.
 	settleTime = 250 * time.Millisecond
+	// resetTime is less than any visit to a bootloader takes.
+	resetTime = 100 * time.Millisecond
 )
 
 // Reading is the latest value for a rule. Time is zero while none has come.
@@ -86,6 +88,14 @@ func (t *Table) NewProgram() {
 	for i, reading := range t.latest {
 		t.latest[i].Stale = !reading.Time.IsZero()
 	}
+}
+
+// Restarted is told that the program may just have been. A line from before that
+// lacks its end, and the next line end is not its own.
+func (t *Table) Restarted() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.doubted = t.doubted || time.Since(t.began) > resetTime
 }
 
 // Feed takes the board's output.

@@ -19,6 +19,7 @@ func TestOnlyAWholeLineIsRead(t *testing.T) {
 		"a first line after silence":   {[]string{"open", "", "T=2", "1\r"}, "[21]"},
 		"a line cut by unplugging":     {[]string{"T=2", "open", "", "\nT=7\n"}, "[7]"},
 		"a line cut by a flash":        {[]string{"T=2", "flash", "\r\nT=7\n"}, "[7]"},
+		"a line cut by a reset":        {[]string{"T=2", "", "reset", "\r\nT=7\n"}, "[7]"},
 		"a new program's first line":   {[]string{"open", "flash", "T=7\n"}, "[7]"},
 		"the end of an endless line":   {[]string{strings.Repeat("x", maxLine), "T=5", "\nT=6\n"}, "[6]"},
 	} {
@@ -32,6 +33,8 @@ func TestOnlyAWholeLineIsRead(t *testing.T) {
 					table.Opening()()
 				case "flash":
 					table.NewProgram()
+				case "reset":
+					table.Restarted()
 				case "":
 					time.Sleep(time.Second)
 				default:
