@@ -79,7 +79,8 @@ func (j *job) check(ctx context.Context) error {
 		j.session.purpose, j.report.Plan = ForReading, j.plan()
 	}
 	if j.args.Expect != "" {
-		if _, err := j.member.listen(ctx); err != nil {
+		// A board that a wire can reset may have no port until then.
+		if _, err := j.member.listen(ctx); err != nil && (!hasCode(err, PortMissing) || !j.route.Resets || !j.session.target.Route().Present) {
 			return fmt.Errorf("expect needs the console: %w", err)
 		}
 	}

@@ -13,7 +13,7 @@ type peripheralList struct {
 type listedBoard struct {
 	Name  string `json:"name"`
 	Board string `json:"board"`
-	*Route
+	Route
 	// Unfinished is a flash that is still in the journal.
 	Unfinished bool `json:"unfinished_flash,omitempty"`
 }
@@ -26,13 +26,10 @@ func (s *Set) listTool() *tools.Tool {
 		HideFromModel: true, // a call with no board, or a wrong one, lists them
 	}, func(context.Context, struct{}) (peripheralList, error) {
 		list := peripheralList{Boards: []listedBoard{}}
-		for _, peripheral := range s.Peripherals() {
-			entry := listedBoard{Name: peripheral.Name(), Board: peripheral.Board().ID}
-			if records, err := s.history.Records(peripheral.Name()); err == nil {
+		for _, m := range s.snapshot() {
+			entry := listedBoard{Name: m.Name(), Board: m.Board().ID, Route: m.route()}
+			if records, err := s.history.Records(m.Name()); err == nil {
 				entry.Unfinished = records.Last().Pending()
-			}
-			if target, ok := peripheral.(Programmable); ok {
-				entry.Route = new(target.Route())
 			}
 			list.Boards = append(list.Boards, entry)
 		}

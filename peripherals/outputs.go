@@ -93,7 +93,7 @@ func drive[T Pinned](ctx context.Context, s *Set, args outputArgs, lack string, 
 	var timed bool
 	var count int
 	var due time.Time
-	result.Reset, err = m.withProgram(ctx, func() (err error) {
+	result.Reset, err = s.withPins(ctx, m, func() (err error) {
 		wasDriven := slices.Contains(s.history.Driven(m.Name()), pin)
 		// A program that has announced itself has a timer, and then the disk is spared.
 		program, inspectable := m.Peripheral.(Inspectable)
@@ -134,7 +134,7 @@ func (s *Set) fallBack(ctx context.Context, m *member, pin string, count int, du
 	tools.Report(ctx, tools.Progress{Stage: "hold", Note: pin})
 	cut := pause(ctx, time.Until(due))
 	ctx = context.WithoutCancel(ctx)
-	_, err := m.withProgram(ctx, func() error {
+	_, err := s.withPins(ctx, m, func() error {
 		if m.pins.writes[pin] != count {
 			return nil
 		}

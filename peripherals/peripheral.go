@@ -108,7 +108,7 @@ const (
 
 // Route is what is known about a way into a board before it is taken.
 type Route struct {
-	Way  string `json:"way"`
+	Way  string `json:"way,omitempty"`
 	Port string `json:"port,omitempty"`
 	// Present is false when the board is known not to be there now.
 	Present bool `json:"present"`

@@ -95,6 +95,23 @@ func (m *member) withProgram(ctx context.Context, use func() error) (reset bool,
 	return reset, use()
 }
 
+// withPins is withProgram for the pin tools. Over a debug link they halt the core
+// for a moment, which the next daemon must know of if this one dies then.
+func (s *Set) withPins(ctx context.Context, m *member, use func() error) (reset bool, err error) {
+	return m.withProgram(ctx, func() error {
+		_, halts := m.Peripheral.(Debuggable)
+		if halts = halts && !m.route().Resets; halts {
+			_ = s.history.SetStopped(m.Name(), true) // a full disk must not keep a pump from stopping
+		}
+		err := use()
+		if halts && hasCode(err, LinkFailed) {
+			m.stopped = true
+			m.wakeWatcher()
+		}
+		return err
+	})
+}
+
 type pinArgs struct {
 	boardArgument
 	Pin string `json:"pin" max:"64" jsonschema:"such as D13, A0, PA5, GPIO17, or a name from the config"`
@@ -157,7 +174,7 @@ func (s *Set) readPin(ctx context.Context, args pinArgs) (result levelResult, er
 	if result.pinResult = found; err != nil {
 		return result, err
 	}
-	result.Reset, err = m.withProgram(ctx, func() error {
+	result.Reset, err = s.withPins(ctx, m, func() error {
 		high, err := board.ReadPin(ctx, found.Pin)
 		result.Value = level(high)
 		return err
@@ -176,7 +193,7 @@ func (s *Set) readAnalog(ctx context.Context, args pinArgs) (result analogResult
 	if result.pinResult = found; err != nil {
 		return result, err
 	}
-	result.Reset, err = m.withProgram(ctx, func() (err error) {
+	result.Reset, err = s.withPins(ctx, m, func() (err error) {
 		result.Value, result.Full, err = board.ReadAnalog(ctx, found.Pin)
 		return err
 	})
@@ -199,7 +216,7 @@ func (s *Set) capabilities(ctx context.Context, args boardArgument) (result capa
 	if result.Board, result.Names = m.Name(), m.pins.named; m.pins.drivable != nil {
 		result.Drivable = &m.pins.drivable
 	}
-	result.Reset, err = m.withProgram(ctx, func() (err error) {
+	result.Reset, err = s.withPins(ctx, m, func() (err error) {
 		result.Capabilities, err = board.Capabilities(ctx)
 		return err
 	})

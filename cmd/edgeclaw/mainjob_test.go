@@ -92,7 +92,7 @@ func TestTheDemoStaysUpAndItsCommandsWork(t *testing.T) {
 	t.Parallel()
 	demo := host{t, t.TempDir()}.start("demo", "--keep")
 	demo.Await("mosquitto_pub")
-	for _, want := range []string{"Simulated: the Arduino Uno", `"verified":true`, `"code":"bad_image"`, "<- edgeclaw/demo/out/"} {
+	for _, want := range []string{"Simulated: the Arduino Uno", `"verified":true`, `"code":"bad_image"`, "rolled back", "<- edgeclaw/demo/out/soil", `"pin":"A0","value":411`} {
 		if !strings.Contains(demo.Output(), want) {
 			t.Errorf("the demo did not show %s", want)
 		}

@@ -83,8 +83,14 @@ func (a *App) status() map[string]any {
 	}
 	list := []board{}
 	for _, peripheral := range a.boards.Peripherals() {
-		target, programmable := peripheral.(peripherals.Programmable)
-		list = append(list, board{peripheral.Name(), peripheral.Board().ID, !programmable || target.Route().Present})
+		present := true
+		switch p := peripheral.(type) {
+		case peripherals.Programmable:
+			present = p.Route().Present
+		case interface{ Present() bool }:
+			present = p.Present()
+		}
+		list = append(list, board{peripheral.Name(), peripheral.Board().ID, present})
 	}
 	return map[string]any{"version": Version(), "boards": list}
 }

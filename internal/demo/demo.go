@@ -28,6 +28,7 @@ allow = ["read", "flash", "cron_add", "cron_remove"]
 name = "uno"
 board = "arduino-uno"
 path = "uno"
+pins = { soil = "A0" }
 `
 
 // Options configure [Run].
@@ -56,6 +57,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer board.Close()
+	board.SetInput("A0", 2.01)
 	if err := board.ServePTY(filepath.Join(folder, "uno")); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/boards/firmware"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/sim"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -30,11 +31,15 @@ type object = map[string]any
 
 func (s *story) play(ctx context.Context) error {
 	s.say("Real: the edgeclaw daemon, its MQTT broker (" + s.broker + ") and every message below.\n" +
-		"Simulated: the Arduino Uno. It speaks Optiboot's protocol on a pty, and runs no AVR code.\n" +
-		"No model is involved, and nothing outside a temporary folder is touched.")
-	program := sim.Program(s.uno, "pump ready", 1000)
-	s.step("Flash the board with one MQTT message: back up, write, verify, and hear it start.")
-	if _, err := s.call(ctx, "flash", "hardware_flash", object{"data": program.IntelHex(), "expect": "pump ready"}, ""); err != nil {
+		"Simulated: the Arduino Uno. It speaks Optiboot's and the resident firmware's protocols on a pty,\n" +
+		"and runs no AVR code. No model is involved, and nothing outside a temporary folder is touched.")
+	file, _ := firmware.Resident(s.uno.Chip.ID)
+	program, err := s.uno.Load(file, nil)
+	if err != nil {
+		return err
+	}
+	s.step("Flash a HEX file with one MQTT message: back up, write, verify, and hear it start.")
+	if _, err := s.call(ctx, "flash", "hardware_flash", object{"data": file, "expect": "edgeclaw"}, ""); err != nil {
 		return err
 	}
 	s.step("Read its first bytes back.")
@@ -45,20 +50,24 @@ func (s *story) play(ctx context.Context) error {
 	if want := hex.EncodeToString(program.Segments[0].Data[:16]); !bytes.Contains(result, []byte(want)) {
 		return fmt.Errorf("the board should hold %s", want)
 	}
-	s.step("Send an image that was damaged on the way. The board is not touched.")
-	damaged := bytes.Replace(program.IntelHex(), []byte("FFCF"), []byte("FFCE"), 1)
-	if _, err := s.call(ctx, "damaged", "hardware_flash", object{"data": damaged}, peripherals.BadImage); err != nil {
+	s.step("Send a file that was damaged on the way. The board is not touched.")
+	if _, err := s.call(ctx, "damaged", "hardware_flash", object{"data": bytes.Replace(file, []byte("0C94"), []byte("0C95"), 1)}, peripherals.BadImage); err != nil {
 		return err
 	}
-	s.step("Schedule a job, and get its result with nobody asking.")
-	job := object{"name": "boards", "schedule": "@every 1s", "tool": "peripheral_list", "deliver": object{"channel": "mqtt"}}
+	s.step("Flash a program that never says it is ready. The old one is put back.")
+	hung := object{"data": sim.Program(s.uno, "", 1000).IntelHex(), "expect": "pump ready", "expect_seconds": 0.5}
+	if _, err := s.call(ctx, "hung", "hardware_flash", hung, peripherals.Unhealthy); err != nil {
+		return err
+	}
+	s.step("Schedule a reading of the soil sensor on pin A0, and get it with nobody asking.")
+	job := object{"name": "soil", "schedule": "@every 1s", "tool": "analog_read", "args": object{"pin": "soil"}, "deliver": object{"channel": "mqtt"}}
 	if _, err := s.call(ctx, "job", "cron_add", job, ""); err != nil {
 		return err
 	}
-	if _, err := s.receive(ctx, "out/boards", ""); err != nil {
+	if _, err := s.receive(ctx, "out/soil", ""); err != nil {
 		return err
 	}
-	if _, err := s.call(ctx, "enough", "cron_remove", object{"name": "boards"}, ""); err != nil {
+	if _, err := s.call(ctx, "enough", "cron_remove", object{"name": "soil"}, ""); err != nil {
 		return err
 	}
 	if !s.options.Keep {
@@ -123,8 +132,8 @@ func (s *story) printJSON(line object) { _ = json.NewEncoder(s.options.Output).E
 
 // invite prints commands for another terminal.
 func (s *story) invite() error {
-	firmware := filepath.Join(s.folder, "blink.hex")
-	if err := os.WriteFile(firmware, sim.Program(s.uno, "blink", 2000).IntelHex(), 0o600); err != nil {
+	blink := filepath.Join(s.folder, "blink.hex")
+	if err := os.WriteFile(blink, sim.Program(s.uno, "blink", 2000).IntelHex(), 0o600); err != nil {
 		return err
 	}
 	program, err := os.Executable()
@@ -139,15 +148,18 @@ func (s *story) invite() error {
 	s.say(fmt.Sprintf(`
 Still running; Ctrl-C ends it. In another terminal, try:
 
-  %[1]s peripheral flash %[2]s
+  %[1]s call gpio_write pin=D13 value=1 for_ms=2000
+  %[1]s peripheral flash %[2]s --expect blink
   %[1]s hardware read --length 64
+  %[1]s peripheral rollback
+  %[1]s peripheral history
   %[1]s tools
 
 and, with Mosquitto's clients (apt install mosquitto-clients):
 
   mosquitto_sub -h 127.0.0.1 -p %[3]s -v -t 'edgeclaw/demo/#' &
   mosquitto_pub -h 127.0.0.1 -p %[3]s -q 1 -t edgeclaw/demo/cmd -m '{"id": "a1", "tool": "hardware_board_info"}'`,
-		edgeclaw, quote(firmware), broker.Port()))
+		edgeclaw, quote(blink), broker.Port()))
 	return nil
 }
 

@@ -82,7 +82,7 @@ func (b *board) Name() string { return b.options.Name }
 
 func (b *board) Board() boards.Board { return b.options.Board }
 
-func (b *board) Send(_ context.Context, data []byte) error { return b.jack.Send(data) }
+func (b *board) Send(ctx context.Context, data []byte) error { return b.jack.Send(ctx, data) }
 
 func (b *board) Close() error { return b.jack.Close() }
 

@@ -55,7 +55,7 @@ func (b *board) sendRequest(data []byte) error {
 				WithHint("try again in ten seconds; if it stays there, flash a program")
 		}
 	}
-	return b.jack.Send(data)
+	return b.jack.Send(context.Background(), data) // it has its own time limit
 }
 
 // These are the two kinds of board, with a program that every link makes a stranger.

@@ -67,7 +67,7 @@ func TestTheDaemonFollowsABoardAndKeepsItsOutput(t *testing.T) {
 		wantError(t, r.Call("serial_read", nil), tools.Unavailable, "edgeclaw run")
 		r.BeDaemon()
 		time.Sleep(time.Hour)
-		var output struct{ Cursor, Overflow int }
+		var output struct{ Cursor, Overflow int64 }
 		reply := r.Call("serial_read", nil)
 		testenv.Must(t, json.Unmarshal(reply.Result, &output))
 		wantResult(t, reply, `"time":"2000-01-01T`, `"text":"soil=412"`)

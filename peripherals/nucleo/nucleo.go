@@ -86,6 +86,6 @@ func (b *board) Listen(ctx context.Context, out io.Writer) (<-chan struct{}, err
 	return b.jack.Listen(ctx, out)
 }
 
-func (b *board) Send(_ context.Context, data []byte) error { return b.jack.Send(data) }
+func (b *board) Send(ctx context.Context, data []byte) error { return b.jack.Send(ctx, data) }
 
 func (b *board) Close() error { return b.jack.Close() }

@@ -93,7 +93,7 @@ func (d *device) Listen(ctx context.Context, out io.Writer) (<-chan struct{}, er
 
 func (d *device) Send(ctx context.Context, data []byte) error {
 	if d.port == nil {
-		return d.jack.Send(data) // which says that the console is not open
+		return d.jack.Send(ctx, data) // which says that the console is not open
 	}
 	return d.port.send(ctx, data)
 }

@@ -109,7 +109,7 @@ func (r *trial) settle(host *Host, reported string) {
 		r.t.Errorf("it ended as %q, and the board does not hold exactly the %s image", reported, text)
 	}
 	time.Sleep(15 * time.Second)
-	var before struct{ Cursor int }
+	var before struct{ Cursor int64 }
 	testenv.Must(r.t, json.Unmarshal(host.Call("serial_read", nil).Result, &before))
 	time.Sleep(time.Second)
 	if printed := string(host.Call("serial_read", Args{"cursor": before.Cursor}).Result); !strings.Contains(printed, `"`+text+`"`) {

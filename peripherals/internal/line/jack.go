@@ -3,6 +3,7 @@ package line
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -32,11 +33,33 @@ func (j *Jack) Listen(ctx context.Context, out io.Writer) (closed <-chan struct{
 }
 
 // Send is [peripherals.Sender]'s.
-func (j *Jack) Send(data []byte) error {
+// A USB sketch that never reads can block a write for good, and that must not keep
+// its board from being flashed.
+func (j *Jack) Send(ctx context.Context, data []byte) error {
 	if j.line == nil {
 		return tools.Errorf(peripherals.LinkFailed, "the console is not open").WithHint("check the board's cable")
 	}
-	return j.line.Send(data)
+	wire, done := j.line, make(chan error, 1)
+	stuck := tools.Errorf(peripherals.LinkFailed, "the board takes no input").WithHint("its program must read its serial port")
+	if !wire.sending.TryLock() {
+		return stuck
+	}
+	go func() {
+		err := wire.Send(data)
+		wire.sending.Unlock()
+		done <- err
+	}()
+	const bitsPerByte, slack = 12, 5 * time.Second
+	limit := time.NewTimer(slack + time.Duration(len(data)*bitsPerByte)*time.Second/time.Duration(j.ConsoleBaud))
+	defer limit.Stop()
+	select {
+	case err := <-done:
+		return err
+	case <-limit.C:
+		return stuck
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // Take lends the line at 8N1 until Yield. fresh is whether it had to be opened.

@@ -28,6 +28,7 @@ type Line struct {
 	ended   chan struct{} // closed when the port can give no more
 
 	closePort func() error
+	sending   sync.Mutex // held while a Jack's write is under way
 
 	mu      sync.Mutex
 	unread  []byte
