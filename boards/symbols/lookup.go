@@ -80,6 +80,8 @@ func (f *File) typeOf(v variable) (_ *dataType, whyNot string) {
 	switch {
 	case v.typ == nil && f.debugFault != nil:
 		return bytes, fmt.Sprintf("the ELF file's debugging information cannot be read: %v", f.debugFault)
+	case v.typ == nil && f.avr: // whose stabs leave out the statics of a function that was inlined
+		return bytes, "the ELF file has no type for it, which compiling and linking with -gdwarf-2 adds"
 	case v.typ == nil:
 		return bytes, "the ELF file has no type for it, which building with -g adds"
 	}

@@ -111,10 +111,7 @@ func (t *dataType) String() string {
 	for range maxDepth {
 		switch t = t.filled(); {
 		case t.name != "" || t.kind != alias && t.kind != pointer && t.kind != array:
-			unnamed := map[kind]string{
-				integer: "integer", float: "float", boolean: "bool", enumeration: "enum", structure: "struct", code: "function",
-			}[t.kind]
-			return strings.TrimSpace(cmp.Or(t.name, unnamed, "void")+" "+stars) + lengths
+			return strings.TrimSpace(cmp.Or(t.name, t.standIn())+" "+stars) + lengths
 		case t.kind == pointer:
 			stars += "*"
 		case t.kind == array && stars == "":
@@ -125,6 +122,17 @@ func (t *dataType) String() string {
 		t = t.target
 	}
 	return ""
+}
+
+// standIn is for a type with no name. Stabs leave out many.
+func (t *dataType) standIn() string {
+	switch {
+	case t.kind == integer && t.signed:
+		return fmt.Sprintf("int%d_t", 8*t.size)
+	case t.kind == integer:
+		return fmt.Sprintf("uint%d_t", 8*t.size)
+	}
+	return cmp.Or(map[kind]string{float: "float", boolean: "bool", enumeration: "enum", structure: "struct", code: "function"}[t.kind], "void")
 }
 
 // fields lists the named members, with those of bases and anonymous members in
