@@ -2,6 +2,7 @@ package peripherals_test
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"regexp"
 	"strings"
@@ -94,6 +95,11 @@ func TestAProgramFlashedBehindOurBackIsNotDecoded(t *testing.T) {
 	}
 	flashtest.WantError(t, reply, peripherals.WrongELF, "holds another program", "version 2")
 	testenv.Must(t, os.WriteFile(path, testenv.Read(t, program.ELF), 0o600))
+	flashtest.WantResult(t, readRemotely(t, host, count), `program.elf"`)
+
+	// A poll does not open the file again while its size and time stay the same.
+	info, err := os.Stat(path)
+	testenv.Must(t, errors.Join(err, os.WriteFile(path, make([]byte, info.Size()), 0o600), os.Chtimes(path, info.ModTime(), info.ModTime())))
 	flashtest.WantResult(t, readRemotely(t, host, count), `program.elf"`)
 
 	arm.Debug(t, qemu.GDB, arm.Compile(t, arm.Printing("other")), "load", "monitor system_reset", "detach")

@@ -132,13 +132,22 @@ type row struct {
 	address, file uint32
 	line          int32
 	statement     bool
+	// discriminated is whether it has a number to tell it from other blocks of its line.
+	discriminated bool
 }
 
-// find takes, of several rows for one address, the last that starts a statement.
+// find takes, of several rows for one address, the last that starts a statement. Like
+// gdb, it passes over further blocks of the line that it is in.
 func (t *lineTable) find(pc uint32) (found row, ok bool) {
-	var best row
+	var best, last row
 	first, dropped := true, false
 	for next, ends := range t.rows {
+		if !first && !ends && next.line == last.line && next.file == last.file {
+			if next.discriminated = next.discriminated || last.discriminated; next.discriminated {
+				last = next
+				continue
+			}
+		}
 		if first {
 			dropped = next.address == 0 // by the linker
 		} else if !dropped && best.address <= pc && pc < next.address {
@@ -147,7 +156,7 @@ func (t *lineTable) find(pc uint32) (found row, ok bool) {
 		if first || next.address != best.address || next.statement || !best.statement {
 			best = next
 		}
-		first = ends
+		first, last = ends, next
 	}
 	return row{}, false
 }
@@ -155,7 +164,7 @@ func (t *lineTable) find(pc uint32) (found row, ok bool) {
 // rows runs the table's program. The second value marks the end of a sequence.
 func (t *lineTable) rows(yield func(row, bool) bool) {
 	const extended, copyRow, advancePC, advanceLine, setFile, negateStatement, constantAddPC, fixedAdvancePC = 0, 1, 2, 3, 4, 6, 8, 9
-	const endSequence, setAddress = 1, 2
+	const endSequence, setAddress, setDiscriminator = 1, 2, 4
 	start, special := row{file: 1, line: 1, statement: t.startsAsStatement}, uint32(len(t.operands))+1
 	for c, r, more := (cursor{rest: t.program}), start, true; more && c.more(); {
 		switch opcode := c.fixed(1); {
@@ -163,15 +172,19 @@ func (t *lineTable) rows(yield func(row, bool) bool) {
 			r.address += (opcode - special) / t.lineRange * t.instructionSize
 			r.line += t.lineBase + int32((opcode-special)%t.lineRange)
 			more = yield(r, false)
+			r.discriminated = false
 		case opcode == extended:
 			switch operation := (cursor{rest: c.take(c.unsigned())}); operation.fixed(1) {
 			case endSequence:
 				more, r = yield(r, true), start
 			case setAddress:
 				r.address = uint32(littleEndian(operation.rest))
+			case setDiscriminator:
+				r.discriminated = operation.unsigned() != 0
 			}
 		case opcode == copyRow:
 			more = yield(r, false)
+			r.discriminated = false
 		case opcode == advancePC:
 			r.address += c.unsigned() * t.instructionSize
 		case opcode == advanceLine:

@@ -94,7 +94,7 @@ func (p *stabParser) define(t *dataType, depth int) {
 	if p.skip("@s") {
 		t.size = uint32(p.number(";") / 8)
 	}
-	if p.rest != "" && strings.Contains("(0123456789", p.rest[:1]) {
+	if strings.ContainsAny(p.rest[:min(1, len(p.rest))], "(0123456789") {
 		if target := p.typ(depth); target != t { // only void is itself
 			t.kind, t.target = alias, target
 		}

@@ -108,7 +108,8 @@ func (f *File) unknown(name string) error {
 		"the program has no variable %s", names.Quote(name))
 	var known []string
 	for _, v := range f.variables {
-		known = append(known, lastName(v.name))
+		last := lastName(v.name)
+		known = append(known, last[:min(len(last), names.MaxLength)])
 	}
 	nearest := names.Nearest(lastName(name), known)
 	switch {

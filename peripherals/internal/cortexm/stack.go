@@ -80,7 +80,7 @@ func (w Walker) Walk() (calls []Call, lost string) {
 		}
 		var frame *Frame
 		if unwound && isExceptionReturn(caller[pc]) {
-			frame, lost = w.frameAt(caller[pc], caller[sp])
+			frame, _ = w.frameAt(caller[pc], caller[sp])
 			registers = caller
 		}
 		if frame == nil {
