@@ -71,7 +71,7 @@ func (j *job) lastGood(records history.Records) (boards.Image, bool) {
 }
 
 // check refuses all that can be refused before a write, and leaves the link open.
-func (j *job) check(ctx context.Context) error {
+func (j *job) check(ctx context.Context, records history.Records) error {
 	if err := j.checkReach(); err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (j *job) check(ctx context.Context) error {
 			return fmt.Errorf("expect needs the console: %w", err)
 		}
 	}
-	if err := j.checkIdentifyPattern(ctx); err != nil {
+	if err := j.checkIdentifyPattern(ctx, records); err != nil {
 		return err
 	}
 	if err := j.session.open(ctx); err != nil {

@@ -14,11 +14,8 @@ import (
 
 const (
 	// settleTime is how long a program runs before its core is looked at.
-	settleTime = 500 * time.Millisecond
-	// A board gets overhearTime to identify itself as it runs, and then, since it
-	// may do so only as it starts, a restart and identifyTime.
-	overhearTime, identifyTime = 3 * time.Second, 10 * time.Second
-	quotedOutput               = 1 << 10
+	settleTime   = 500 * time.Millisecond
+	quotedOutput = 1 << 10
 )
 
 // compilePattern returns nil for "". ^ and $ match at each line.
@@ -46,7 +43,7 @@ func (j *job) checkHealth(ctx context.Context, output *console.Watch) error {
 	tools.Report(ctx, tools.Progress{Stage: "health"})
 	var problems []string
 	settled := time.Now().Add(settleTime)
-	if j.record.Expect != "" && !j.member.await(ctx, output, j.record.Patience) {
+	if j.record.Expect != "" && !j.member.await(ctx, output, j.record.Patience+j.session.answered.StartDelay) {
 		problems = append(problems, fmt.Sprintf("it did not print %s within %v", names.Quote(j.record.Expect), j.record.Patience))
 	}
 	if debuggable {
@@ -78,38 +75,6 @@ func (j *job) diagnose(ctx context.Context, fault string) (problems []string) {
 	return []string{found.Summary}
 }
 
-// checkIdentifyPattern catches swapped cables. Only fresh output counts.
-func (j *job) checkIdentifyPattern(ctx context.Context) error {
-	m := j.member
-	if m.identify == nil {
-		return nil
-	}
-	if j.args.Force {
-		j.warn("forced: the board was not asked to identify itself")
-		return nil
-	}
-	output := m.console.Watch(m.identify)
-	defer output.Stop()
-	if _, err := m.listen(ctx); err != nil {
-		return fmt.Errorf("identify needs the console: %w", err)
-	}
-	tools.Report(ctx, tools.Progress{Stage: "identify"})
-	if m.await(ctx, output, overhearTime) {
-		return nil
-	}
-	if err := j.session.open(ctx); err != nil {
-		return err
-	}
-	if err := j.session.close(ctx); err != nil || m.await(ctx, output, identifyTime) {
-		return err
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return tools.Errorf(WrongBoard, "the board on %s's port did not print its identify pattern: %s", m.Name(), describeOutput(output.Text())).
-		WithHint("check for swapped cables; if it is the right board with a dead or another program, set force")
-}
-
 // await keeps the console open while it waits, for a port that a reset takes away.
 func (m *member) await(ctx context.Context, output *console.Watch, patience time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -126,7 +91,8 @@ func tail(text string, size int) string {
 }
 
 func describeOutput(text string) string {
-	text = strings.TrimSpace(tail(text, 80))
+	text = strings.TrimSpace(text)
+	text = tail(text[strings.LastIndex(text, "\n")+1:], 80)
 	switch {
 	case text == "":
 		return "it printed nothing"

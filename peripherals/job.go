@@ -152,7 +152,7 @@ func (j *job) prepare(ctx context.Context, choose func(history.Records) (boards.
 		return nil, err
 	}
 	j.planProtections(records)
-	if err := j.check(ctx); err != nil || j.args.DryRun {
+	if err := j.check(ctx, records); err != nil || j.args.DryRun {
 		return nil, err
 	}
 	known, err := j.backUp(ctx, records)

@@ -119,3 +119,10 @@ func (m *member) listening() bool {
 		return m.opened != nil
 	}
 }
+
+// comesAndGoes is false for what is always there, such as the host's own pins.
+func (m *member) comesAndGoes() bool {
+	_, talks := m.Peripheral.(Talker)
+	_, programmable := m.Peripheral.(Programmable)
+	return talks || programmable
+}

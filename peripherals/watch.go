@@ -77,7 +77,7 @@ func (s *Set) watch(ctx context.Context, m *member) {
 		release()
 		// An open console tells when its board goes, so an idle host need not wake.
 		var look <-chan time.Time
-		if closed == nil {
+		if closed == nil && (complaint != "" || m.comesAndGoes()) {
 			look = time.After(lookPeriod)
 		}
 		select {

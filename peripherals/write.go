@@ -38,7 +38,9 @@ func (j *job) complete(ctx context.Context, known converge.Contents) error {
 		if test := j.trial(ctx); test != nil {
 			check = func(ctx context.Context, _ *console.Watch) error { return test.judge(ctx, j) }
 		}
-		err = check(ctx, output)
+		if err = check(ctx, output); err == nil || !j.record.MayUndo {
+			j.noteAnonymous(ctx, output.From())
+		}
 		output.Stop()
 	}
 	if err == nil {

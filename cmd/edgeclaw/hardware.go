@@ -56,7 +56,7 @@ func (c *cli) printInfo(info boardInfo) {
 		rows.add("Catalogue", fmt.Sprintf("%s (%s), %s of flash, of which %s for a program", facts.Chip, facts.Core, size(facts.FlashSize), size(facts.MaxProgram)))
 	}
 	if route := info.Route; route != nil {
-		rows.add("Reached by", fmt.Sprintf("%s on %s (%s)", route.Way, route.Port, presence(route.Present)))
+		rows.add("Reached by", fmt.Sprintf("%s on %s (%s)", route.Way, route.Port, listedBoard{Route: *route}.state()))
 		rows.add("Firmware", info.describeFirmware())
 		info.addAnswer(&rows)
 	}

@@ -91,9 +91,10 @@ func (c Compiler) command(folder, fqbn string) (args, show []string, err error) 
 		return append(args, folder+"/sketch/sketch.ino")
 	}
 	if builder, err := exec.LookPath("arduino-builder"); err == nil && strings.HasPrefix(fqbn, "arduino:avr:") && exists(debianCore+"/arduino/avr") {
+		// Debian's avr-gcc lacks DECIMAL_DIG, and by default writes stabs, which say less than DWARF.
 		return withLibraries("-libraries", builder, "-compile", "-fqbn", fqbn, "-build-path", folder+"/out", "-tools", "/usr/bin",
 			"-hardware", "/usr/share/arduino-builder", "-hardware", debianCore,
-			"-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__", // Debian's avr-gcc lacks it
+			"-prefs", "compiler.cpp.extra_flags=-gdwarf-2 -DDECIMAL_DIG=__DECIMAL_DIG__", "-prefs", "compiler.c.elf.extra_flags=-gdwarf-2",
 		), show, nil
 	}
 	cli, err := exec.LookPath("arduino-cli")

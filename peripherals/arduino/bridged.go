@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/peripherals"
@@ -114,6 +115,10 @@ type bridgedLink struct {
 func (l *bridgedLink) Identity() peripherals.Identity {
 	identity := l.bootloader.Identity()
 	identity.Baud = l.baud
+	// Then the program starts by the bootloader's time-out.
+	if l.baud != l.board.jack.ConsoleBaud || strings.HasPrefix(identity.Bootloader, "ATmegaBOOT") {
+		identity.StartDelay = 1500 * time.Millisecond
+	}
 	return identity
 }
 

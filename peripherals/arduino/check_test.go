@@ -77,9 +77,13 @@ func TestA328PBIsTakenForA328P(t *testing.T) {
 func TestTheRightBoardPassesItsIdentifyPattern(t *testing.T) {
 	simulate(t, func(t *testing.T, r rig) {
 		board := r.plug(setup{old: "pump v1", settings: peripherals.Settings{Identify: `^pump v\d$`}})
+		// Whoever flashes a program that does not print it can still take that back.
+		wantResult(t, r.flash(board.program("", 500), nil), "known by its flash")
+		wantResult(t, r.Call("hardware_rollback", object{"expect": "pump v1"}))
 		wantResult(t, r.flash(board.program("", 500), nil))
-		// What it printed under its last program proves nothing now.
-		wantError(t, r.flash(board.program("pump v3", 500), nil), peripherals.WrongBoard, "printed nothing", "force")
+		testenv.Must(t, r.Close())
+		byHand(t, board, "", 600)
+		wantError(t, r.flash(board.program("pump v3", 500), nil), peripherals.WrongBoard, "^pump", "printed nothing", "force")
 		wantResult(t, r.flash(board.program("pump v3", 500), object{"force": true}), "forced")
 	})
 }

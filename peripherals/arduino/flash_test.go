@@ -85,6 +85,13 @@ func TestOnlyTheNewProgramsOutputCounts(t *testing.T) {
 	}
 }
 
+func TestABootloadersOwnDelayDoesNotCountAgainstExpect(t *testing.T) {
+	simulate(t, func(t *testing.T, r rig) {
+		board := r.plug(setup{id: "arduino-nano-old"})
+		wantResult(t, r.flash(board.program("ready", 500), object{"expect": "ready", "expect_seconds": 0.5}))
+	})
+}
+
 func TestAnUnhealthyProgramStaysWhenItCannotOrMayNotGo(t *testing.T) {
 	for _, argument := range []string{"backup", "rollback"} {
 		simulate(t, func(t *testing.T, r rig) {

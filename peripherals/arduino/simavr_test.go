@@ -50,7 +50,7 @@ func TestRealBootloadersTakeASketchAndGiveItBack(t *testing.T) {
 			if !bytes.HasPrefix(emulated.Flash(), testenv.Read(t, sketch.Bin)) {
 				t.Error("the emulator's flash does not hold the sketch")
 			}
-			if reply = host.Call("hardware_memory_read", object{"region": "eeprom", "address": 301, "length": 5}); kind == avr.Uno() {
+			if reply = host.Call("hardware_memory_read", object{"region": "eeprom", "reset": true, "address": 301, "length": 5}); kind == avr.Uno() {
 				wantError(t, reply, peripherals.NotReadable)
 			} else {
 				wantResult(t, reply, `"hex":"a1a2a3a4a5"`)

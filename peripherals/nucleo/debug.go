@@ -34,7 +34,7 @@ func newDebugWay(b *board) (peripherals.Programmable, error) {
 
 // Route takes a running server to be there, because connecting halts the core.
 func (w *debugWay) Route() peripherals.Route {
-	route := peripherals.Route{Way: "gdb", Port: w.server, Present: true}
+	route := peripherals.Route{Way: "gdb", Port: w.server, Present: true, Assumed: w.server != ""}
 	if w.server == "" {
 		probe, err := w.probe()
 		// Several probes are there too, and Connect says what to do about them.

@@ -43,9 +43,11 @@ func (w *debugWay) open(ctx context.Context, purpose peripherals.Purpose) (_ *de
 // attach connects and learns which server it is. The connection alone halts the
 // core, so once it is made the greeting is seen through, cancelled or not.
 func (s *debugSession) attach(ctx context.Context) (err error) {
-	for range 2 {
+	for try := range 2 {
 		var conn net.Conn
-		if conn, err = s.dial(ctx); err != nil {
+		if conn, err = s.dial(ctx); err != nil && try > 0 {
+			return tools.Errorf(peripherals.LinkFailed, "the GDB server went away in mid-greeting: %v", err).WithHint("check it, and the probe's cable")
+		} else if err != nil {
 			return err
 		}
 		ctx = context.WithoutCancel(ctx)

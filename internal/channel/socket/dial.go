@@ -81,5 +81,5 @@ func (c *Conn) Call(ctx context.Context, request tools.Request, approve tools.Ap
 
 func lost() error {
 	return tools.Errorf(tools.Unavailable, "the running edgeclaw went away before it answered").
-		WithHint("the call may have taken effect: `edgeclaw call audit_list` shows what began")
+		WithHint("the call may have taken effect: `edgeclaw call audit_list` shows what began, and an unfinished flash is taken up when the daemon is back")
 }

@@ -44,6 +44,9 @@ func (b *Buffer) watch(from Cursor, pattern *regexp.Regexp) *Watch {
 	return w
 }
 
+// From is where the watch began.
+func (w *Watch) From() Cursor { return w.from }
+
 // Stop saves the work of matching. What was seen until now still counts. It does
 // nothing to a nil watch.
 func (w *Watch) Stop() {

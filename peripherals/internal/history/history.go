@@ -74,6 +74,8 @@ type Record struct {
 	BackedUp bool `json:"backed_up,omitempty"`
 	// BackupDoubt says why Before may not be all of the old program.
 	BackupDoubt string `json:"backup_doubt,omitempty"`
+	// Anonymous is a program that did not print its board's identify pattern.
+	Anonymous bool `json:"anonymous,omitempty"`
 	// Whole is whether a found program was read to the end of the flash.
 	Whole bool `json:"whole,omitempty"`
 
