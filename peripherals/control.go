@@ -129,7 +129,7 @@ func (s *Set) writeRAM(ctx context.Context, args ramWriteArgs) (result ramWriteR
 	var was, now []byte
 	program, live := m.Peripheral.(Inspectable)
 	if live {
-		result.Reset, err = m.withProgram(ctx, func() (err error) {
+		result.Reset, err = s.withProgram(ctx, m, tools.Actuate, func() (err error) {
 			was, now, err = w.exchange(ctx, program.ReadLive, program.WriteLive)
 			return err
 		})

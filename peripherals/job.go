@@ -131,6 +131,9 @@ func (j *job) run(ctx context.Context, choose func(history.Records) (boards.Imag
 // prepare does all that comes before the first write, and returns what it has
 // seen of the flash.
 func (j *job) prepare(ctx context.Context, choose func(history.Records) (boards.Image, error)) (converge.Contents, error) {
+	if err := j.member.mayHoldLong(); err != nil {
+		return nil, err
+	}
 	if err := j.awaitBoard(ctx); err != nil {
 		return nil, err
 	}

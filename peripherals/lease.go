@@ -92,11 +92,11 @@ func (s *Set) beginLease(ctx context.Context, m *member, fresh *lease) (*lease, 
 	if held := m.lease.Load(); held != nil {
 		return held, nil
 	}
-	for pin, waiting := range m.pins.waiting {
-		if waiting {
-			return nil, tools.Errorf(tools.Busy, "%s's %s is driven for a time, and could not be made safe under a lease", m.Name(), pin).
-				WithHint("try again when that time is up")
-		}
+	if len(s.history.Driven(m.Name())) > 0 {
+		_, _ = m.listen(ctx) // a sketch is told over its console
+	}
+	if err := cmp.Or(m.mayHoldLong(), s.releasePins(ctx, m)); err != nil {
+		return nil, err
 	}
 	// Another tool may be just what a board needs that we cannot recover.
 	_, _ = s.recover(ctx, m), s.restart(ctx, m)

@@ -28,7 +28,8 @@ type member struct {
 	opened <-chan struct{}
 	// stopped is whether its program may be standing still because of us. It goes
 	// with the turn.
-	stopped bool
+	stopped    bool
+	unanswered int
 	// used tells the watcher that a call may have left work in the journal.
 	used chan struct{}
 	// lease is nil while the board is ours. It changes with the turn.

@@ -1,6 +1,7 @@
 package peripherals
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -93,7 +94,7 @@ func drive[T Pinned](ctx context.Context, s *Set, args outputArgs, lack string, 
 	var timed bool
 	var count int
 	var due time.Time
-	result.Reset, err = s.withPins(ctx, m, func() (err error) {
+	result.Reset, err = s.withPins(ctx, m, tools.Actuate, func() (err error) {
 		wasDriven := slices.Contains(s.history.Driven(m.Name()), pin)
 		// A program that has announced itself has a timer, and then the disk is spared.
 		program, inspectable := m.Peripheral.(Inspectable)
@@ -123,6 +124,9 @@ func drive[T Pinned](ctx context.Context, s *Set, args outputArgs, lack string, 
 	case fallback.After > 0:
 		result.TimedBy = "host"
 		err = s.fallBack(ctx, m, pin, count, due)
+		if late := time.Since(due); late > time.Second {
+			result.Note = fmt.Sprintf("it fell back %v late, because the board was busy or slow", late.Round(100*time.Millisecond))
+		}
 	case !s.watched.Load():
 		result.Note = "with no daemon the level may not last: the next command can restart the board or release the pin"
 	}
@@ -134,7 +138,7 @@ func (s *Set) fallBack(ctx context.Context, m *member, pin string, count int, du
 	tools.Report(ctx, tools.Progress{Stage: "hold", Note: pin})
 	cut := pause(ctx, time.Until(due))
 	ctx = context.WithoutCancel(ctx)
-	_, err := s.withPins(ctx, m, func() error {
+	_, err := s.withPins(ctx, m, tools.Actuate, func() error {
 		if m.pins.writes[pin] != count {
 			return nil
 		}
@@ -142,6 +146,9 @@ func (s *Set) fallBack(ctx context.Context, m *member, pin string, count int, du
 		return s.makeSafe(ctx, m, pin)
 	})
 	if err != nil {
+		m.turn <- struct{}{}
+		m.pins.waiting[pin] = m.pins.waiting[pin] && m.pins.writes[pin] != count // the port may not even have opened
+		<-m.turn
 		m.wakeWatcher()
 		return tools.AsError(fmt.Errorf("%s is still driven: %w", pin, err)).WithHint("the daemon makes it safe as soon as it can")
 	}
@@ -164,17 +171,33 @@ func (s *Set) releasePins(ctx context.Context, m *member) error {
 	if _, pinned := m.Peripheral.(Pinned); !pinned {
 		return nil
 	}
+	var failure error
 	for _, pin := range s.history.Driven(m.Name()) {
 		if m.pins.waiting[pin] {
 			continue
 		}
-		if err := s.makeSafe(ctx, m, pin); err != nil {
-			if hasCode(err, NoAnswer, tools.InvalidArgs) { // it is not, or no longer, a program that we drive
-				_ = s.history.SetDriven(m.Name(), pin, false)
-			}
-			return fmt.Errorf("%s's %s may still be driven: %w", m.Name(), pin, err)
+		err := s.makeSafe(ctx, m, pin)
+		if err == nil {
+			s.options.OnEvent("pin_made_safe", pinResult{Board: m.Name(), Pin: pin})
+			continue
 		}
-		s.options.OnEvent("pin_made_safe", pinResult{Board: m.Name(), Pin: pin})
+		// A sketch that does not answer is not, or no longer, the one that drove it.
+		if _, sketch := m.Peripheral.(Inspectable); sketch && hasCode(err, NoAnswer) || hasCode(err, tools.InvalidArgs) {
+			_ = s.history.SetDriven(m.Name(), pin, false)
+		}
+		failure = cmp.Or(failure, fmt.Errorf("%s's %s may still be driven: %w", m.Name(), pin, err))
+	}
+	return failure
+}
+
+// mayHoldLong keeps a call that can have the board for long from making a fallback
+// late. The caller has the board's turn.
+func (m *member) mayHoldLong() error {
+	for pin, waiting := range m.pins.waiting {
+		if waiting {
+			return tools.Errorf(tools.Busy, "%s's %s is driven for a time, and could not be made safe during this call", m.Name(), pin).
+				WithHint("try again when that time is up, or set the pin now")
+		}
 	}
 	return nil
 }

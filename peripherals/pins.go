@@ -77,34 +77,41 @@ func (m *member) mayDrive(pin string) error {
 }
 
 // withProgram takes the board's turn to talk to its running program. reset is
-// whether opening its port for that restarted it, as it does with no daemon.
-func (m *member) withProgram(ctx context.Context, use func() error) (reset bool, err error) {
+// whether opening its port for that restarted it, as it does with no daemon. class
+// is what the call was judged on.
+func (s *Set) withProgram(ctx context.Context, m *member, class tools.Class, use func() error) (reset bool, err error) {
 	release, err := m.take(ctx)
 	if err != nil {
 		return false, err
 	}
 	defer release()
 	if _, inspectable := m.Peripheral.(Inspectable); inspectable {
-		before := m.opened
+		// A bootloader that times out is one that opening the port starts.
+		reset = !m.listening() && m.route().TimesOut
+		if who := tools.Caller(ctx); reset && class == tools.Read && !s.watched.Load() && (who.Model || !who.Origin.Local()) {
+			return false, tools.Errorf(tools.Unavailable, "opening %s's port would restart it, which a read may not do", m.Name()).
+				WithHint("start the daemon with `edgeclaw run`: it keeps the port open")
+		}
 		if _, err := m.listen(ctx); err != nil {
 			return false, err
 		}
-		// A bootloader that times out is one that opening the port starts.
-		reset = m.opened != before && m.route().TimesOut
 	}
-	return reset, use()
+	if err = use(); err != nil && reset {
+		err = fmt.Errorf("%w (opening the port restarted the board)", err)
+	}
+	return reset, err
 }
 
 // withPins is withProgram for the pin tools. Over a debug link they halt the core
 // for a moment, which the next daemon must know of if this one dies then.
-func (s *Set) withPins(ctx context.Context, m *member, use func() error) (reset bool, err error) {
-	return m.withProgram(ctx, func() error {
+func (s *Set) withPins(ctx context.Context, m *member, class tools.Class, use func() error) (reset bool, err error) {
+	return s.withProgram(ctx, m, class, func() error {
 		_, halts := m.Peripheral.(Debuggable)
 		if halts = halts && !m.route().Resets; halts {
 			_ = s.history.SetStopped(m.Name(), true) // a full disk must not keep a pump from stopping
 		}
 		err := use()
-		if halts && hasCode(err, LinkFailed) {
+		if halts && hasCode(err, LinkFailed, NoAnswer) {
 			m.stopped = true
 			m.wakeWatcher()
 		}
@@ -174,7 +181,7 @@ func (s *Set) readPin(ctx context.Context, args pinArgs) (result levelResult, er
 	if result.pinResult = found; err != nil {
 		return result, err
 	}
-	result.Reset, err = s.withPins(ctx, m, func() error {
+	result.Reset, err = s.withPins(ctx, m, tools.Read, func() error {
 		high, err := board.ReadPin(ctx, found.Pin)
 		result.Value = level(high)
 		return err
@@ -193,7 +200,7 @@ func (s *Set) readAnalog(ctx context.Context, args pinArgs) (result analogResult
 	if result.pinResult = found; err != nil {
 		return result, err
 	}
-	result.Reset, err = s.withPins(ctx, m, func() (err error) {
+	result.Reset, err = s.withPins(ctx, m, tools.Read, func() (err error) {
 		result.Value, result.Full, err = board.ReadAnalog(ctx, found.Pin)
 		return err
 	})
@@ -216,7 +223,7 @@ func (s *Set) capabilities(ctx context.Context, args boardArgument) (result capa
 	if result.Board, result.Names = m.Name(), m.pins.named; m.pins.drivable != nil {
 		result.Drivable = &m.pins.drivable
 	}
-	result.Reset, err = s.withPins(ctx, m, func() (err error) {
+	result.Reset, err = s.withPins(ctx, m, tools.Read, func() (err error) {
 		result.Capabilities, err = board.Capabilities(ctx)
 		return err
 	})

@@ -3,6 +3,7 @@ package peripherals_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"testing"
@@ -27,6 +28,9 @@ func (*bareBoard) Name() string        { return "bare" }
 func (*bareBoard) Board() boards.Board { return boards.Board{ID: "bare"} }
 func (*bareBoard) Close() error        { return nil }
 
+func (*bareBoard) Listen(context.Context, io.Writer) (<-chan struct{}, error) { return nil, nil }
+func (*bareBoard) Send(context.Context, []byte) error                         { return nil }
+
 func (*bareBoard) Pin(spelling string) (string, error) {
 	if digit := strings.TrimLeft(spelling, "dD"); len(digit) == 1 {
 		return "D" + digit, nil
@@ -44,7 +48,7 @@ func (b *bareBoard) WritePin(_ context.Context, pin string, high bool, _ periphe
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.unplugs {
-		return false, tools.Errorf(peripherals.LinkFailed, "it went away")
+		return false, tools.Errorf(peripherals.NoAnswer, "it went away").WithHint("wait")
 	}
 	b.log = append(b.log, fmt.Sprintf("%s=%v@%d", pin, high, time.Now().Second()))
 	return false, nil
@@ -136,12 +140,29 @@ func TestTheHostTimesAnOutputWhereTheBoardCannot(t *testing.T) {
 		},
 		"after the board, or the host, was away": func(t *testing.T, board *bareBoard, disk *flashtest.Disk, host *flashtest.Host) {
 			time.AfterFunc(time.Second, func() { board.unplug(true) })
-			flashtest.WantError(t, host.Call("gpio_write", pump), peripherals.LinkFailed, "still driven")
+			flashtest.WantError(t, host.Call("gpio_write", pump), peripherals.NoAnswer, "still driven")
 			board.unplug(false)
 			next := bareHost(t, board, disk)
 			next.BeDaemon()
 			flashtest.WantText(t, next.AwaitEvent("pin_made_safe"), `"pin":"D7"`)
 			board.wantWrites(t, "D7=true@0 D7=false@10")
+		},
+		"and keeps a long call from making it late": func(t *testing.T, board *bareBoard, _ *flashtest.Disk, host *flashtest.Host) {
+			time.AfterFunc(time.Second, func() {
+				flashtest.WantError(t, host.Call("serial_write", flashtest.Args{"text": "?", "wait_seconds": 60}), tools.Busy, "D7")
+				flashtest.WantError(t, host.Call("hardware_lease", nil), tools.Busy, "D7")
+			})
+			flashtest.WantResult(t, host.Call("gpio_write", pump))
+			board.wantWrites(t, "D7=true@0 D7=false@10")
+		},
+		"however long the board does not answer": func(t *testing.T, board *bareBoard, _ *flashtest.Disk, host *flashtest.Host) {
+			host.BeDaemon()
+			time.AfterFunc(time.Second, func() { board.unplug(true) })
+			flashtest.WantError(t, host.Call("gpio_write", pump), peripherals.NoAnswer, "still driven")
+			time.Sleep(time.Hour)
+			flashtest.WantError(t, host.Call("hardware_lease", nil), peripherals.NoAnswer, "may still be driven")
+			board.unplug(false)
+			host.AwaitEvent("pin_made_safe")
 		},
 		"and does not start what it cannot record": func(t *testing.T, board *bareBoard, disk *flashtest.Disk, host *flashtest.Host) {
 			disk.Refuse = func() bool { return true }

@@ -112,11 +112,11 @@ func (s *Set) memoryRead(ctx context.Context, args memoryReadArgs) (memoryRead, 
 	}
 	board := m.Peripheral.(Inspectable)
 	usedToAnswer := board.Answers()
-	result.Reset, err = m.withProgram(ctx, func() error { return read(ctx, liveMemory{board}, &result) })
+	result.Reset, err = s.withProgram(ctx, m, tools.Read, func() error { return read(ctx, liveMemory{board}, &result) })
 	if !hasCode(err, NoAnswer) || usedToAnswer {
 		return result, err
 	}
-	failure := tools.Errorf(NotReadable, "only %s's program can answer that without a reset: %v", m.Name(), err)
+	failure := tools.Errorf(NotReadable, "only %s's program can answer that as it runs: %v", m.Name(), err)
 	hint := tools.AsError(err).Hint
 	if region, _, _ := locate(m, args); region == eepromRegion {
 		hint += "; or set reset, to restart the board and ask its bootloader"

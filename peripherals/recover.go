@@ -16,6 +16,8 @@ const (
 	maxFinishes = 2
 	// maxBlindRecoveries spares a flash that is rewritten whole at every try.
 	maxBlindRecoveries = 5
+	// maxUnanswered is about an hour of tries to resume a core.
+	maxUnanswered = 60
 )
 
 // lastJob takes up the board's newest record, if wanted says so.
@@ -131,12 +133,16 @@ func (s *Set) restart(ctx context.Context, m *member) error {
 		return nil
 	}
 	link := &session{set: s, member: m, target: target, purpose: ForReading, anyChip: true}
-	// A bootloader that does not answer is not running, so the program is.
 	err := cmp.Or(link.open(ctx), link.close(ctx))
-	if err != nil && !hasCode(err, NoAnswer) {
+	// A bootloader that does not answer is not running, so the program is. A debug
+	// server may only be busy, but a chip that never answers it is asleep.
+	if hasCode(err, NoAnswer) {
+		m.unanswered++
+	}
+	if err != nil && (!hasCode(err, NoAnswer) || !target.Route().Resets && m.unanswered < maxUnanswered) {
 		return fmt.Errorf("%s may have been left stopped: %w", m.Name(), err)
 	}
-	m.stopped = false
+	m.stopped, m.unanswered = false, 0
 	s.unmark(m)
 	if err == nil {
 		s.options.OnEvent("board_resumed", presenceEvent{Board: m.Name()})

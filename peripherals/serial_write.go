@@ -1,6 +1,7 @@
 package peripherals
 
 import (
+	"bytes"
 	"context"
 	"encoding/hex"
 	"strings"
@@ -76,6 +77,10 @@ func (s *Set) serialWrite(ctx context.Context, args serialWriteArgs) (*serialSen
 	}
 	// Needs has checked both.
 	data, _ := args.data()
+	if _, resident := m.Peripheral.(Inspectable); resident && m.pins.drivable != nil && bytes.ContainsRune(data, '{') {
+		return nil, tools.Errorf(tools.Denied, "a { could start a request to %s's resident firmware, past drivable", m.Name()).
+			WithHint("use the pin tools, or put this text among the board's commands in config.toml")
+	}
 	pattern, _ := compilePattern("until", args.Until)
 	patience := seconds(args.WaitSeconds)
 	if pattern != nil && patience == 0 {
@@ -108,11 +113,14 @@ func (s *Set) send(ctx context.Context, m *member, data []byte, collect func(*se
 		return nil, err
 	}
 	defer release()
+	if err := m.mayHoldLong(); err != nil && collect != nil {
+		return nil, err
+	}
 	// A board that is half flashed, or left stopped, has only its bootloader to listen.
 	if err := s.recover(ctx, m); err != nil {
 		return nil, err
 	}
-	if err := s.restart(ctx, m); err != nil {
+	if err := s.restart(ctx, m); err != nil && m.route().Resets {
 		return nil, err
 	}
 	sent := &serialSent{Board: m.Name(), Bytes: len(data)}

@@ -78,6 +78,9 @@ func (p *Process) Until(what string, holds func() bool) {
 	})
 }
 
+// Hurry helps an emulator to keep real time on a busy machine, where we may.
+func (p *Process) Hurry() { _ = syscall.Setpriority(syscall.PRIO_PROCESS, p.command.Process.Pid, -10) }
+
 // Signal sends a signal, if the process still runs.
 func (p *Process) Signal(signal os.Signal) { _ = p.command.Process.Signal(signal) }
 

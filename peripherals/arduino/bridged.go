@@ -22,6 +22,9 @@ const (
 	pulseTime     = time.Millisecond
 	// startTime covers the 65 ms for which an Arduino's fuses hold it in reset.
 	startTime = 100 * time.Millisecond
+	// syncPatience covers Optiboot's 375 ms of blinking, during which a second
+	// request would overrun its UART. It doubles each round, for a slow link.
+	syncPatience = 700 * time.Millisecond
 )
 
 // bridged is a board behind a USB serial bridge, whose DTR resets it unless a
@@ -43,7 +46,7 @@ func (b bridged) Connect(ctx context.Context, _ peripherals.Purpose) (_ peripher
 		if err != nil {
 			return nil, err
 		}
-		session, sample, err := b.greet(ctx, wire)
+		session, sample, err := b.greet(ctx, wire, syncPatience<<(attempt/len(b.bauds)))
 		if err == nil {
 			b.bauds = slices.Insert(slices.Delete(b.bauds, i, i+1), 0, baud)
 			return &bridgedLink{bootloader: session, board: b, baud: baud}, nil
@@ -61,15 +64,15 @@ func (b bridged) Connect(ctx context.Context, _ peripherals.Purpose) (_ peripher
 	return nil, err
 }
 
-func (b bridged) greet(ctx context.Context, wire *line.Line) (_ bootloader, heard []byte, err error) {
+func (b bridged) greet(ctx context.Context, wire *line.Line, patience time.Duration) (_ bootloader, heard []byte, err error) {
 	if err := line.Pause(ctx, startTime); err != nil {
 		return nil, nil, err
 	}
 	wire.Drain()
 	if b.options.Board.Protocol == "stk500v2" {
-		return stk500v2.Connect(ctx, wire)
+		return stk500v2.Connect(ctx, wire, patience)
 	}
-	return stk500v1.Connect(ctx, wire)
+	return stk500v1.Connect(ctx, wire, patience)
 }
 
 // reset restarts the chip, and returns its line at baud.

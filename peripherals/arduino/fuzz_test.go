@@ -34,11 +34,11 @@ func FuzzWhateverABootloaderSaysIsAtWorstAFailedLink(f *testing.F) {
 		synctest.Test(t, func(t *testing.T) {
 			for _, connect := range []func(context.Context, *line.Line) (bootloader, error){
 				func(ctx context.Context, wire *line.Line) (bootloader, error) {
-					session, _, err := stk500v1.Connect(ctx, wire)
+					session, _, err := stk500v1.Connect(ctx, wire, syncPatience)
 					return session, err
 				},
 				func(ctx context.Context, wire *line.Line) (bootloader, error) {
-					session, _, err := stk500v2.Connect(ctx, wire)
+					session, _, err := stk500v2.Connect(ctx, wire, syncPatience)
 					return session, err
 				},
 				func(ctx context.Context, wire *line.Line) (bootloader, error) { return avr109.Connect(ctx, wire) },

@@ -85,7 +85,7 @@ func (w *debugWay) withPin(ctx context.Context, spelling string, use func(contex
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, link.Close(ctx)) }()
+	defer func() { err = cmp.Or(link.Close(ctx), err) }()
 	board := w.options.Board
 	if answered := link.Identity().Signature; answered != "" && !board.Chip.Accepts(answered) {
 		return tools.Errorf(peripherals.WrongChip, "%s should have an %s (%s), but its id is %s", w.options.Name, board.Chip.Name, board.Chip.Signature, answered).

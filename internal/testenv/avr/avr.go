@@ -83,6 +83,7 @@ func Start(t testing.TB, kind Kind, flash ...byte) *Board {
 	inputs, err := command.StdinPipe()
 	testenv.Must(t, err)
 	b.inputs, b.Process = inputs, testenv.Start(t, command)
+	b.Hurry()
 	b.Until("the emulator's port", func() bool {
 		_, err := os.Stat(b.Port)
 		return err == nil

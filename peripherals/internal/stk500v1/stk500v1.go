@@ -36,10 +36,7 @@ const (
 	memoryEEPROM = 'E'
 
 	// maxRead is the most that Optiboot's one-byte counter can send.
-	maxRead = 256
-	// syncPatience covers Optiboot's 375 ms of blinking, during which its UART
-	// holds three bytes. A second request in that time would overrun it.
-	syncPatience  = 700 * time.Millisecond
+	maxRead       = 256
 	replyPatience = time.Second
 )
 
@@ -57,11 +54,11 @@ type Bootloader struct {
 
 // Connect greets the bootloader of a board that has just been reset. When none
 // answers it fails with line.ErrSilent and returns what it heard instead.
-func Connect(ctx context.Context, wire *line.Line) (_ *Bootloader, heard []byte, err error) {
+func Connect(ctx context.Context, wire *line.Line, patience time.Duration) (_ *Bootloader, heard []byte, err error) {
 	if err := wire.Send([]byte{cmdSync, endOfCommand}); err != nil {
 		return nil, nil, err
 	}
-	if heard, err = wire.SkipTo(ctx, []byte{replyInSync, replyOK}, syncPatience); err != nil {
+	if heard, err = wire.SkipTo(ctx, []byte{replyInSync, replyOK}, patience); err != nil {
 		return nil, heard, err
 	}
 	b := &Bootloader{line: wire}

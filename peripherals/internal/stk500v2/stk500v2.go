@@ -38,7 +38,6 @@ const (
 	maxRead = 256
 	// maxBody is the size of the bootloader's buffer.
 	maxBody       = 285
-	syncPatience  = 700 * time.Millisecond
 	replyPatience = time.Second
 )
 
@@ -58,12 +57,12 @@ type Bootloader struct {
 
 // Connect greets the bootloader of a board that has just been reset. When none
 // answers it fails with line.ErrSilent and returns what it heard instead.
-func Connect(ctx context.Context, wire *line.Line) (_ *Bootloader, heard []byte, err error) {
+func Connect(ctx context.Context, wire *line.Line, patience time.Duration) (_ *Bootloader, heard []byte, err error) {
 	b := &Bootloader{line: wire}
 	if err := b.send(cmdSignOn); err != nil {
 		return nil, nil, err
 	}
-	if heard, err = wire.SkipTo(ctx, []byte{frameStart, b.sequence}, syncPatience); err != nil {
+	if heard, err = wire.SkipTo(ctx, []byte{frameStart, b.sequence}, patience); err != nil {
 		return nil, heard, err
 	}
 	if _, err := b.receiveRest(ctx, cmdSignOn); err != nil {

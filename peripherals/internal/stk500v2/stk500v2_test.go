@@ -20,7 +20,7 @@ func TestTheRealBootloaderErasesByCountAndStopsShort(t *testing.T) {
 	wire := line.New(port, mega.Port)
 	defer wire.Close()
 	time.Sleep(200 * time.Millisecond) // for the reset
-	b, _, err := Connect(t.Context(), wire)
+	b, _, err := Connect(t.Context(), wire, testenv.Patience)
 	testenv.Must(t, err)
 
 	// Every one of these short writes is to address 0.

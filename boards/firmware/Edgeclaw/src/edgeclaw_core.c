@@ -175,6 +175,10 @@ static text succeed(const struct request *r, text result)
 
 /* Outputs */
 
+/* The safe level is written at each tick for this long, because a sketch that was
+ * interrupted while it changed the same register puts the old bits back. */
+enum { INSIST_MS = 16 };
+
 static struct fallback {
 	uint32_t left_ms; /* 0 when free */
 	uint8_t pin : 7, high : 1;
@@ -189,13 +193,12 @@ ON_TICK
 	for (spare_us += TICK_US; spare_us >= 1000; spare_us -= 1000)
 		ms++;
 	for (struct fallback *f = fallbacks; f < fallbacks + FALLBACKS; f++) {
-		if (f->left_ms > ms) {
-			f->left_ms -= ms;
-			waiting = true;
-		} else if (f->left_ms) {
-			f->left_ms = 0;
+		if (!f->left_ms)
+			continue;
+		waiting = true;
+		f->left_ms = f->left_ms > ms ? f->left_ms - ms : 0;
+		if (f->left_ms <= INSIST_MS)
 			edgeclaw_pin_write(f->pin, f->high ? 255 : 0);
-		}
 	}
 	if (!waiting)
 		stop_ticks();
@@ -213,7 +216,7 @@ static bool drive(uint8_t pin, uint8_t duty, uint32_t for_ms, bool then)
 	if (for_ms) {
 		if (!slot)
 			return false;
-		*slot = (struct fallback){ for_ms, pin, then };
+		*slot = (struct fallback){ for_ms + INSIST_MS, pin, then };
 		start_ticks();
 	}
 	edgeclaw_pin_write(pin, duty);
