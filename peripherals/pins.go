@@ -6,12 +6,16 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 const havePins, haveAnalog = "pins that edgeclaw can reach", "analog pins that edgeclaw can reach"
+
+// helloTime covers a bootloader's wait and a sketch's start.
+const helloTime = 3 * time.Second
 
 // pinState is a board's pin settings by printed name, and its fallbacks.
 type pinState struct {
@@ -22,6 +26,8 @@ type pinState struct {
 	writes map[string]int
 	// waiting has the pins for whose fallback a call waits.
 	waiting map[string]bool
+	// answeredAt is one more than the generation in which its program last answered.
+	answeredAt int
 }
 
 func (m *member) setUpPins() (err error) {
@@ -85,7 +91,7 @@ func (s *Set) withProgram(ctx context.Context, m *member, class tools.Class, use
 		return false, err
 	}
 	defer release()
-	if _, inspectable := m.Peripheral.(Inspectable); inspectable {
+	if program, inspectable := m.Peripheral.(Inspectable); inspectable {
 		// A bootloader that times out is one that opening the port starts.
 		reset = !m.listening() && m.route().TimesOut
 		if who := tools.Caller(ctx); reset && class == tools.Read && !s.watched.Load() && (who.Model || !who.Origin.Local()) {
@@ -95,11 +101,36 @@ func (s *Set) withProgram(ctx context.Context, m *member, class tools.Class, use
 		if _, err := m.listen(ctx); err != nil {
 			return false, err
 		}
+		if class == tools.Read {
+			err = m.mayAsk(ctx, program)
+		}
 	}
-	if err = use(); err != nil && reset {
+	if err == nil {
+		err = use()
+	}
+	if err == nil {
+		m.pins.answeredAt = m.generation + 1
+	} else if reset {
 		err = fmt.Errorf("%w (opening the port restarted the board)", err)
 	}
 	return reset, err
+}
+
+// mayAsk keeps a read from typing into a sketch that is not known to speak the
+// protocol, since any letter may be one of its commands. Only the host's own user
+// may try it, and only where the config shows no other firmware.
+func (m *member) mayAsk(ctx context.Context, program Inspectable) error {
+	who, settings := tools.Caller(ctx), m.settings
+	mayTry := who.Origin.Local() && !who.Model && len(settings.Commands)+len(settings.Values) == 0
+	if mayTry || settings.Resident || m.pins.answeredAt == m.generation+1 {
+		return nil
+	}
+	// Our firmware announces itself as it starts, which may be now.
+	if err := m.awaitOutput(ctx, helloTime, program.Answers); err != nil || program.Answers() {
+		return err
+	}
+	return tools.Errorf(NoAnswer, "%s has not announced the resident firmware, and a request might be a command to its own program, so none was sent", m.Name()).
+		WithHint("flash it with resident, or add the library to its sketch; if it does speak the protocol, set resident = true in its entry in config.toml")
 }
 
 // withPins is withProgram for the pin tools. Over a debug link they halt the core

@@ -32,6 +32,7 @@ type testArgs struct {
 	boardArgument
 	Path     string         `json:"path,omitempty" jsonschema:"a HEX, ELF, BIN or S-record file in the workspace"`
 	Data     []byte         `json:"data,omitempty" jsonschema:"or the file's bytes"`
+	Code     string         `json:"code,omitempty" max:"262144" jsonschema:"or a whole Arduino sketch to compile"`
 	Pass     string         `json:"pass" min:"1" max:"512" jsonschema:"a regular expression for the line that passes the test"`
 	Fail     string         `json:"fail,omitempty" max:"512" jsonschema:"one for a line that fails it"`
 	Timeout  float64        `json:"timeout_seconds,omitempty" default:"60" min:"0.1" max:"86400" jsonschema:"from the reset"`
@@ -83,7 +84,15 @@ func (j *job) trial(ctx context.Context) *trial {
 func (s *Set) testTool() *tools.Tool {
 	return tools.New(tools.Spec[testArgs]{
 		Name: "hardware_test", Description: "Flash a test program, and judge it by what it prints.",
-		Risk: []tools.Class{tools.Flash}, Timeout: flashTimeout + maxTest, HideFromModel: true, Available: availableIf[Programmable](s, memoryInReach),
+		Needs: func(args testArgs) (tools.Needs, error) {
+			needs, err := args.forFlash().needs()
+			if err != nil {
+				err = tools.Errorf(tools.InvalidArgs, "hardware_test takes exactly one of path, data and code").
+					WithHint("give path for a file in the workspace, data for its bytes in base64, or code for a sketch")
+			}
+			return needs, err
+		},
+		Risk: []tools.Class{tools.Flash, tools.Exec}, Timeout: flashTimeout + maxTest, HideFromModel: true, Available: availableIf[Programmable](s, memoryInReach),
 	}, s.test)
 }
 
@@ -92,9 +101,6 @@ func (s *Set) test(ctx context.Context, args testArgs) (*testReport, error) {
 	fail, badFail := compilePattern("fail", args.Fail)
 	if err := cmp.Or(badPass, badFail, checkHold(ctx, "timeout_seconds", seconds(args.Timeout))); err != nil {
 		return nil, err
-	}
-	if (args.Path == "") == (args.Data == nil) {
-		return nil, tools.Errorf(tools.InvalidArgs, "hardware_test takes either path or data").WithHint("give path for a file in the workspace, or data for its bytes in base64")
 	}
 	t := &trial{args: args, cancelled: ctx.Done(), log: newTestLog(pass, fail)}
 	streamed := make(chan struct{})
@@ -119,6 +125,7 @@ func (s *Set) test(ctx context.Context, args testArgs) (*testReport, error) {
 
 func (args testArgs) forFlash() (flash flashArgs) {
 	flash.Path, flash.Data, flash.Address, flash.Label = args.Path, args.Data, args.Address, args.Label
+	flash.Code = args.Code
 	flash.safeguards = safeguards{
 		boardArgument: args.boardArgument, Backup: args.Backup, Rollback: args.Rollback, Force: args.Force,
 		Expect: args.Pass, ExpectSeconds: min(args.Timeout, maxRecoveredTest.Seconds()),

@@ -169,6 +169,10 @@ func findAble[T Peripheral](s *Set, name, lack string) (m *member, able T, err e
 	}
 	switch {
 	case len(fitting) > 1:
+		all = all[:0]
+		for _, m := range fitting {
+			all = append(all, m.Name())
+		}
 		return nil, able, tools.Errorf(tools.InvalidArgs, "%d boards could be meant", len(fitting)).
 			WithHint("set board to one of: %s", strings.Join(all, ", "))
 	case len(fitting) == 0 && name == "":

@@ -16,6 +16,9 @@ type Settings struct {
 	// SVD is the path of its chip's CMSIS-SVD file.
 	SVD string
 
+	// Resident says that its program speaks the resident firmware's protocol, even if
+	// it does not announce that.
+	Resident bool
 	// Pins gives pins names of their own, as "pump" for "D7".
 	Pins map[string]string
 	// Drivable lists the only pins that may be driven. Nil allows them all.

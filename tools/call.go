@@ -45,7 +45,7 @@ func (r *Registry) Call(ctx context.Context, who Principal, request Request) Rep
 	reply.Error.Message = clipText(reply.Error.Message, maxMessage)
 	reply.Error.Hint = clipText(reply.Error.Hint, maxMessage)
 	reply.Error.Details = Clip(reply.Error.Details, maxResult)
-	if reply.Error.Code == Denied {
+	if reply.Error.Code == Denied && (who.Origin != CLI || who.Model) { // a person sees the reply
 		r.options.Logger.Warn("call refused", "origin", who.Origin, "model", who.Model, "reason", reply.Error.Message)
 	}
 	return reply

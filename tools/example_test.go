@@ -43,5 +43,5 @@ func Example() {
 	// water: unknown argument "secnods"
 	//   did you mean "seconds"?
 	// water needs "actuate", which is not allowed for mqtt
-	//   under [policy.mqtt] in config.toml, set allow = ["actuate"]
+	//   under [policy.mqtt] in config.toml, set allow = ["actuate"] (or, for this tool alone, "water" in place of a class)
 }

@@ -154,12 +154,12 @@ func TestRefusalNamesTheConfigLine(t *testing.T) {
 	}{
 		{"default", "", mqtt(), "upload", `burn needs "flash", which is not allowed for mqtt`, under + `set allow = ["flash"]`},
 		{"keeps what is allowed", "mqtt allow read net", mqtt(), "burn", "", under + `set allow = ["read", "net", "flash"]`},
-		{"every missing class", "", mqtt(), "build", `needs "exec"`, under + `set allow = ["exec", "flash"]`},
+		{"every missing class", "", mqtt(), "build", `needs "exec"`, under + `set allow = ["exec", "flash"] (or, for this tool alone, "build" in place of a class)`},
 		{"grant", "mqtt allow *", mqtt(), `burn {"force":true}`, `needs "burn:force"`, under + `set allow = ["*", "burn:force"]`},
 		{"ask", "mqtt ask flash", mqtt(), "burn", "mqtt must ask, and there is no terminal", under + `take "flash" out of ask and set allow = ["flash"]`},
 		{"every entry in the way", "mqtt allow *; mqtt ask burn; mqtt deny flash net b*", mqtt(), "burn", "not allowed",
 			under + `take "flash", "b*" out of deny and take "burn" out of ask`},
-		{"model", "", byModel(cli()), "do_exec", "a model must ask", `under [policy.model] in config.toml, set allow = ["exec"]`},
+		{"model", "", byModel(cli()), "do_exec", "a model must ask", `under [policy.model] in config.toml, set allow = ["exec"] (or, for this tool alone, "do_exec" in place of a class)`},
 		{"both tables", "", byModel(mqtt()), "burn", "not allowed for mqtt",
 			under + `set allow = ["flash"]; under [policy.model] in config.toml, set allow = ["flash"]`},
 	} {

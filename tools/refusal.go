@@ -49,6 +49,10 @@ func (r ruling) remedy(section, tool string) string {
 	if missing != nil {
 		steps = append(steps, "set allow = ["+quoteAll(slices.Concat(allowed, missing))+"]")
 	}
+	// These two classes open far more than any one tool needs.
+	if slices.Contains(missing, string(Actuate)) || slices.Contains(missing, string(Exec)) {
+		return fmt.Sprintf("%s (or, for this tool alone, %q in place of a class)", strings.Join(steps, " and "), tool)
+	}
 	return strings.Join(steps, " and ")
 }
 

@@ -87,6 +87,7 @@ func (c *cli) runHolder(grant leaseGrant, words []string, ended <-chan error) er
 	holder.Stdin, holder.Stdout, holder.Stderr = os.Stdin, os.Stdout, os.Stderr
 	holder.Env = append(os.Environ(), "EDGECLAW_BOARD="+grant.Board, "EDGECLAW_PORT="+grant.Port,
 		app.LeaseVariable+"="+strings.TrimSpace(os.Getenv(app.LeaseVariable)+" "+grant.Lease))
+	endWithUs(holder)
 	signals := catchStops()
 	if err := holder.Start(); err != nil {
 		return tools.Errorf(tools.Failed, "cannot run the command: %v", err).WithHint("check that it is a program for this host")

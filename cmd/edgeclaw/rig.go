@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strconv"
 	"time"
 
@@ -35,10 +34,9 @@ func (c *cli) testCommand() *cobra.Command {
 					return err
 				}
 			}
-			if args["data"], err = readFirmware(command.Context(), file); err != nil {
+			if err := addSource(command.Context(), args, file); err != nil {
 				return err
 			}
-			args["label"] = fmt.Sprintf("%.100s", filepath.Base(file))
 			return c.runTest(command.Context(), args)
 		},
 	}

@@ -133,7 +133,7 @@ func (a *App) newArduino(board boards.Board, entry config.Board) (peripherals.Pe
 func boardSettings(entry config.Board) peripherals.Settings {
 	settings := peripherals.Settings{
 		Identify: entry.Identify, ELF: entry.ELF, SVD: entry.SVD, FQBN: entry.FQBN,
-		Pins: entry.Pins, Drivable: entry.Drivable, SafeHigh: entry.SafeHigh,
+		Resident: entry.Resident, Pins: entry.Pins, Drivable: entry.Drivable, SafeHigh: entry.SafeHigh,
 		Values: map[string]peripherals.Value{}, StaleAfter: entry.StaleAfter, Commands: entry.Commands,
 	}
 	for name, value := range entry.Values {

@@ -38,6 +38,10 @@ func (c *Config) normalise() {
 		lower(&board.Boot0)
 		lower(&board.Reset)
 		c.resolve(&board.Path, &board.Drive, &board.ELF, &board.SVD)
+		// Only ZeroClaw's configs have transport, and its boards run its firmware.
+		if !c.file.Has(BoardKey(i) + ".resident") {
+			board.Resident = board.Transport == "serial"
+		}
 		board.Name, board.Transport = cmp.Or(board.Name, c.defaultName(board.Board)), cmp.Or(board.Transport, "serial")
 		board.Baud = cmp.Or(board.Baud, 115200)
 	}

@@ -115,6 +115,7 @@ type Board struct {
 	SVD  string `toml:"svd"`
 	FQBN string `toml:"fqbn"`
 
+	Resident bool              `toml:"resident"`
 	Pins     map[string]string `toml:"pins"`
 	Drivable []string          `toml:"drivable"`
 	SafeHigh []string          `toml:"safe_high"`

@@ -1,12 +1,14 @@
 package arduino
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/internal/testenv/avr"
 	"github.com/edgeclaw/edgeclaw/peripherals"
+	"github.com/edgeclaw/edgeclaw/peripherals/sim"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -17,6 +19,32 @@ func TestAReadFromAfarNeverOpensAPortThatResets(t *testing.T) {
 		wantError(t, r.CallAs(t.Context(), tools.MCP, "hardware_memory_read", object{"region": "sram"}), tools.Unavailable, "would restart it")
 		wantError(t, r.Call("gpio_read", object{"pin": "D7"}), peripherals.NoAnswer, "opening the port restarted the board")
 	})
+}
+
+func TestAReadSendsNothingToASketchThatMayObeyIt(t *testing.T) {
+	commands := map[string]map[string]string{"valve": {"open": "o"}}
+	for _, test := range []struct {
+		origin   tools.Origin
+		settings peripherals.Settings
+		asks     bool
+	}{
+		{tools.MQTT, peripherals.Settings{}, false},
+		{tools.CLI, peripherals.Settings{Commands: commands}, false},
+		{tools.CLI, peripherals.Settings{}, true},
+		{tools.MQTT, peripherals.Settings{Resident: true}, true},
+	} {
+		simulate(t, func(t *testing.T, r rig) {
+			var asked atomic.Bool
+			r.plug(setup{old: "old", settings: test.settings, actual: sim.Options{OnReceive: func([]byte) { asked.Store(true) }}})
+			r.BeDaemon()
+			time.Sleep(time.Minute)
+			wantError(t, r.CallAs(t.Context(), test.origin, "gpio_read", object{"pin": "D3"}), peripherals.NoAnswer)
+			wantError(t, r.CallAs(t.Context(), test.origin, "hardware_memory_read", object{"register": "PORTB"}), peripherals.NotReadable)
+			if asked.Load() != test.asks {
+				t.Errorf("%s with %+v: asked is %v", test.origin, test.settings, asked.Load())
+			}
+		})
+	}
 }
 
 func TestSerialWriteDoesNotGetRoundDrivable(t *testing.T) {

@@ -158,7 +158,6 @@ func (t *Table) Review() (stale, fresh []string, next time.Time) {
 	}
 	if t.silent && fresh != nil {
 		t.silent, t.since = false, now
-		clear(t.announced)
 	}
 	next = newest.Add(t.staleAfter)
 	fell := !t.silent && !next.After(now)

@@ -54,7 +54,7 @@ func TestWhatIsNews(t *testing.T) {
 		"BBBBBBBB":        "",
 		"......":          "3:stale[t h]",
 		"THTH......":      "6:stale[t h]",
-		"B.....THTHTH":    "3:stale[t h] 6:fresh[t]",
+		"B.....THTHTH":    "3:stale[t h] 6:fresh[t] 7:fresh[h]",
 		"BTTTTTTB":        "3:stale[h] 7:fresh[h]",
 		"TTTTT.....TTTTT": "3:stale[h] 7:stale[t h] 10:fresh[t] 13:stale[h]",
 	} {
