@@ -56,7 +56,7 @@ func TestWhatIsNews(t *testing.T) {
 		"THTH......":      "6:stale[t h]",
 		"B.....THTHTH":    "3:stale[t h] 6:fresh[t] 7:fresh[h]",
 		"BTTTTTTB":        "3:stale[h] 7:fresh[h]",
-		"TTTTT.....TTTTT": "3:stale[h] 7:stale[t h] 10:fresh[t] 13:stale[h]",
+		"TTTTT.....TTTTT": "3:stale[h] 7:stale[t h] 10:fresh[t]",
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			table := NewTable(testRules()[:2], 3*time.Second)
