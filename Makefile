@@ -22,8 +22,8 @@ test: ## Run the tests, and name those that this host had to skip
 		echo "  sudo apt install --no-install-recommends" $$(cat .ci/packages); fi; \
 	rm -f $$skips; exit $$status
 
-sweep: ## Make trouble at every step of a flash, of which make test runs a sample
-	EDGECLAW_TEST_SWEEP=1 $(TEST) -count=1 -timeout 60m -run 'Sweep|Nois' $(TESTFLAGS) ./cmd/... ./peripherals/...
+sweep: ## Run the long sweeps, such as trouble at every step of a flash, in full
+	EDGECLAW_TEST_SWEEP=1 $(TEST) -count=1 -timeout 60m -run 'Sweep|Nois' $(TESTFLAGS) ./...
 
 lint: ## Run golangci-lint and go vet
 	golangci-lint run ./...

@@ -79,7 +79,7 @@ func (j *job) mendErasures(held converge.Contents, lastSeen boards.Image) conver
 			neighbour.Start = address - unit.Size
 		}
 		switch {
-		case j.flash.Vanished[address] != nil:
+		case wasThere(j.flash.Vanished[address], held):
 			before[address] = j.flash.Vanished[address]
 		case converge.IsErased(held[neighbour.Start]):
 		case lastSeen.Touches(unit) && bytes.Equal(held[neighbour.Start], converge.Fill(neighbour, lastSeen)):
@@ -90,6 +90,14 @@ func (j *job) mendErasures(held converge.Contents, lastSeen boards.Image) conver
 		}
 	}
 	return before
+}
+
+// wasThere tells a page that has since been erased from the two likelier things: a
+// blank page read with a few bad bytes, and a read that went to another address.
+func wasThere(vanished []byte, held converge.Contents) bool {
+	const badBytes = 4
+	return len(vanished)-bytes.Count(vanished, []byte{boards.Erased}) > badBytes &&
+		!slices.ContainsFunc(held.Image().Segments, func(s boards.Segment) bool { return bytes.Contains(s.Data, vanished) })
 }
 
 // lastSeen is what the board held after a flash. It only spares a second read, so

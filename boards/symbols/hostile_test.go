@@ -72,7 +72,7 @@ func FuzzLookup(f *testing.F) {
 	f.Fuzz(func(t *testing.T, expression string) { useAll(t, program.File, expression) })
 }
 
-func TestDamageToAnySectionIsSurvived(t *testing.T) {
+func TestSweepOfDamageToEverySection(t *testing.T) {
 	t.Parallel()
 	random, rounds := rand.New(rand.NewPCG(1, 2)), 20
 	if testenv.Thorough() {

@@ -201,6 +201,28 @@ func TestAReadThatNoiseTurnsIntoAnErase(t *testing.T) {
 	}
 }
 
+func TestAMisreadBlankPageIsNotTakenForOneThatWasErased(t *testing.T) {
+	simulate(t, func(t *testing.T, r rig) {
+		reads := 0
+		board := r.plug(setup{old: "old", wire: meddle(func(command []byte) []byte {
+			if bytes.HasPrefix(command, []byte("U\x00\x10 t")) {
+				switch reads++; reads {
+				case 1:
+					command[2] = 0x01 // it goes to another address
+				case 2:
+					return nil
+				}
+			}
+			return command
+		})})
+		image, want := board.program("new", 1000), board.Flash()
+		image.Overlay(0, want)
+		if wantResult(t, r.flash(image, nil)); reads < 3 || !bytes.Equal(board.Flash(), want) {
+			t.Error("the board does not hold exactly the new image")
+		}
+	})
+}
+
 func TestAMegaThatStallsOnThreeExclamationMarks(t *testing.T) {
 	for _, oldBootloader := range []bool{false, true} {
 		simulate(t, func(t *testing.T, r rig) {
