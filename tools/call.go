@@ -35,9 +35,23 @@ type prepared struct {
 	run    runner
 }
 
+// Terms are what a caller adds to one call. They do not reach the calls that it makes.
+type Terms struct {
+	// Ask has a person approve the call even if policy allows it.
+	Ask bool
+	// BeforeRun is called once the call is allowed and approved, and until it
+	// returns the call has had no effect. An error from it ends the call.
+	BeforeRun func(changes bool) error
+}
+
 // Call takes a request through the gate. Every failure becomes a reply.
 func (r *Registry) Call(ctx context.Context, who Principal, request Request) Reply {
-	result, err := r.call(ctx, who, request)
+	return r.CallWith(ctx, who, request, Terms{})
+}
+
+// CallWith is [Registry.Call] on further terms.
+func (r *Registry) CallWith(ctx context.Context, who Principal, request Request, terms Terms) Reply {
+	result, err := r.call(ctx, who, request, terms)
 	if err == nil {
 		return Reply{ID: request.ID, OK: true, Result: result}
 	}
@@ -53,32 +67,44 @@ func (r *Registry) Call(ctx context.Context, who Principal, request Request) Rep
 
 // Check returns the error with which an unattended call would be refused now,
 // and runs nothing. It is for requests that are stored to run later.
-func (r *Registry) Check(who Principal, request Request) (err error) {
-	defer r.recoverInto(&err)
-	call, err := r.prepare(who, request)
-	if err == nil && call.ruling.verdict() == ask {
-		return call.ruling.refusal(call.tool.name)
-	}
+func (r *Registry) Check(who Principal, request Request) error {
+	_, _, err := r.Preview(who, request)
 	return err
 }
 
-func (r *Registry) call(ctx context.Context, who Principal, request Request) (_ json.RawMessage, err error) {
+// Preview is [Registry.Check] that also says what the call would be, and whether
+// it would wait for approval.
+func (r *Registry) Preview(who Principal, request Request) (_ Action, asks bool, err error) {
 	defer r.recoverInto(&err)
 	call, err := r.prepare(who, request)
 	if err != nil {
-		return nil, err
+		return Action{}, false, err
 	}
-	if call.ruling.verdict() == ask {
-		if err := call.approve(ctx, call.action(who, request)); err != nil {
-			return nil, err
-		}
+	if asks = call.ruling.verdict() == ask; asks && r.options.Approver == nil {
+		return Action{}, false, call.ruling.refusal(call.tool.name)
+	}
+	return call.action(who, request), asks, nil
+}
+
+func (r *Registry) call(ctx context.Context, who Principal, request Request, terms Terms) (_ json.RawMessage, err error) {
+	defer r.recoverInto(&err)
+	call, err := r.prepare(who, request)
+	if err == nil && (terms.Ask || call.ruling.verdict() == ask) {
+		call, err = r.approve(ctx, who, request, call)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("%s did not start: %w", call.tool.name, ctx.Err())
 	}
+	if terms.BeforeRun != nil {
+		if err := terms.BeforeRun(changes(call.needs)); err != nil {
+			return nil, fmt.Errorf("%s did not start: %w", call.tool.name, err)
+		}
+	}
 	ctx = context.WithValue(ctx, callerKey{}, who)
-	changes := slices.ContainsFunc(call.needs, func(class Class) bool { return class != Read })
-	if !changes || r.options.Auditor == nil {
+	if !changes(call.needs) || r.options.Auditor == nil {
 		return r.run(ctx, call)
 	}
 	end, err := r.options.Auditor.Begin(call.action(who, request))
@@ -126,15 +152,16 @@ func (r *Registry) prepare(who Principal, request Request) (*prepared, error) {
 		needs.All = tool.risk // no call goes unjudged
 	}
 	guarded := slices.DeleteFunc(slices.Clone(tool.parameters().guarded), func(name string) bool { return args[name] != true })
+	policy := r.policy.Load()
 	call := &prepared{
 		tool: tool, args: args, run: run,
 		needs:  slices.Concat(needs.All, needs.OneOf[:min(1, len(needs.OneOf))]),
-		ruling: r.options.Policy.judge(who, tool.name, needs, guarded),
+		ruling: policy.judge(who, tool.name, needs, guarded),
 	}
 	if call.ruling.verdict() == deny {
 		return nil, call.ruling.refusal(tool.name)
 	}
-	if err := r.options.Policy.checkRemoteExec(who, slices.Concat(needs.All, needs.OneOf)); err != nil {
+	if err := policy.checkRemoteExec(who, slices.Concat(needs.All, needs.OneOf)); err != nil {
 		return nil, err
 	}
 	return call, nil
@@ -145,21 +172,6 @@ func (c *prepared) action(who Principal, request Request) Action {
 		RequestID: request.ID, Principal: who, Tool: c.tool.name,
 		Args: c.tool.parameters().summarise(c.args), Needs: c.needs,
 	}
-}
-
-func (c *prepared) approve(ctx context.Context, action Action) error {
-	approver, _ := ctx.Value(approverKey{}).(Approver)
-	if approver == nil {
-		return c.ruling.refusal(c.tool.name)
-	}
-	approved, err := approver(ctx, action)
-	if err != nil {
-		return fmt.Errorf("asking about %s: %w", c.tool.name, err)
-	}
-	if !approved {
-		return Errorf(Denied, "%s was not approved", c.tool.name)
-	}
-	return nil
 }
 
 // run waits for the tool even when the caller has gone, because only the tool

@@ -1,8 +1,11 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
+	"strings"
 )
 
 // Origin is the way by which a call came in.
@@ -28,6 +31,33 @@ type Principal struct {
 	Key string `json:"key,omitempty"`
 	// Model is true when a model chose the call.
 	Model bool `json:"model,omitempty"`
+	// Also has, as words, the further origins whose rules apply. See [Principal.And].
+	Also string `json:"also,omitempty"`
+}
+
+// And is the principal with only the rights that both have, for when one runs,
+// edits or feeds what the other made.
+func (p Principal) And(other Principal) Principal {
+	if p.Origin.Local() && !other.Origin.Local() {
+		p, other = other, p // so that nothing takes it for the host's own user
+	}
+	var also []string
+	for _, origin := range append(p.origins(), other.origins()...) {
+		if origin != p.Origin {
+			also = union(also, string(origin))
+		}
+	}
+	slices.Sort(also)
+	p.Model, p.Also = p.Model || other.Model, strings.Join(also, " ")
+	return p
+}
+
+func (p Principal) origins() []Origin {
+	origins := []Origin{cmp.Or(p.Origin, "nobody")}
+	for word := range strings.FieldsSeq(p.Also) {
+		origins = append(origins, Origin(word))
+	}
+	return origins
 }
 
 // Progress is news from a long call.
@@ -47,6 +77,13 @@ type Action struct {
 	// Args are the normalised arguments, with binary data named by size and hash.
 	Args  json.RawMessage `json:"args"`
 	Needs []Class         `json:"needs"`
+}
+
+// Changes reports whether the call needs more than [Read].
+func (a Action) Changes() bool { return changes(a.Needs) }
+
+func changes(needs []Class) bool {
+	return slices.ContainsFunc(needs, func(class Class) bool { return class != Read })
 }
 
 // An Approver asks a person about a call that policy marks "ask".
@@ -78,8 +115,8 @@ func Report(ctx context.Context, progress Progress) {
 	}
 }
 
-// WithApprover lets calls made with the returned context ask a person. With no
-// approver, "ask" refuses.
+// WithApprover lets calls made with the returned context ask a person, in place
+// of the registry's own approver. With neither, "ask" refuses.
 func WithApprover(ctx context.Context, approve Approver) context.Context {
 	return context.WithValue(ctx, approverKey{}, approve)
 }

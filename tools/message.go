@@ -45,8 +45,12 @@ const (
 	Busy        Code = "busy"
 	Timeout     Code = "timeout"
 	Cancelled   Code = "cancelled"
-	Failed      Code = "failed"
-	Internal    Code = "internal"
+	// Interrupted is a call that was cut off, and may have taken effect.
+	Interrupted Code = "interrupted"
+	// Expired is a call that waited too long, and did not run.
+	Expired  Code = "expired"
+	Failed   Code = "failed"
+	Internal Code = "internal"
 )
 
 // Error is a failure as a caller sees it: its cause, and what to do about it.

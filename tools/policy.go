@@ -75,16 +75,18 @@ func (p Policy) judge(who Principal, tool string, needs Needs, guarded []string)
 	return result
 }
 
-func (p Policy) judgeRight(who Principal, tool, right string) ruling {
-	byDefault := deny
-	if who.Origin.Local() || right == string(Read) && (who.Origin == MQTT || who.Origin == MCP) {
-		byDefault = allow
+func (p Policy) judgeRight(who Principal, tool, right string) (result ruling) {
+	for _, origin := range who.origins() {
+		byDefault := deny
+		if origin.Local() || right == string(Read) && (origin == MQTT || origin == MCP) {
+			byDefault = allow
+		}
+		result = append(result, p.Origins[origin].judge(string(origin), tool, right, byDefault)...)
 	}
-	result := p.Origins[who.Origin].judge(string(who.Origin), tool, right, byDefault)
 	if !who.Model {
 		return result
 	}
-	byDefault = ask
+	byDefault := ask
 	if slices.Contains([]Class{Read, Write, Net, Model}, Class(right)) {
 		byDefault = allow
 	}

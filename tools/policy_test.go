@@ -156,7 +156,7 @@ func TestRefusalNamesTheConfigLine(t *testing.T) {
 		{"keeps what is allowed", "mqtt allow read net", mqtt(), "burn", "", under + `set allow = ["read", "net", "flash"]`},
 		{"every missing class", "", mqtt(), "build", `needs "exec"`, under + `set allow = ["exec", "flash"] (or, for this tool alone, "build" in place of a class)`},
 		{"grant", "mqtt allow *", mqtt(), `burn {"force":true}`, `needs "burn:force"`, under + `set allow = ["*", "burn:force"]`},
-		{"ask", "mqtt ask flash", mqtt(), "burn", "mqtt must ask, and there is no terminal", under + `take "flash" out of ask and set allow = ["flash"]`},
+		{"ask", "mqtt ask flash", mqtt(), "burn", "mqtt must ask, and there is nobody", under + `take "flash" out of ask and set allow = ["flash"]`},
 		{"every entry in the way", "mqtt allow *; mqtt ask burn; mqtt deny flash net b*", mqtt(), "burn", "not allowed",
 			under + `take "flash", "b*" out of deny and take "burn" out of ask`},
 		{"model", "", byModel(cli()), "do_exec", "a model must ask", `under [policy.model] in config.toml, set allow = ["exec"] (or, for this tool alone, "do_exec" in place of a class)`},
@@ -233,8 +233,8 @@ func TestAskRunsTheCallOnlyOnAYes(t *testing.T) {
 	}{
 		"yes":         {approver: func(context.Context, tools.Action) (bool, error) { return true, nil }},
 		"no":          {func(context.Context, tools.Action) (bool, error) { return false, nil }, tools.Denied, "job was not approved"},
-		"no approver": {nil, tools.Denied, "no terminal to ask at"},
-		"broken":      {func(context.Context, tools.Action) (bool, error) { return true, errors.New("EOF") }, tools.Failed, "asking about job: EOF"},
+		"no approver": {nil, tools.Denied, "nobody to ask"},
+		"broken":      {func(context.Context, tools.Action) (bool, error) { return true, errors.New("EOF") }, tools.Failed, "job did not run: EOF"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ran, log := false, &auditor{}

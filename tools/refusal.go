@@ -17,7 +17,7 @@ func (r ruling) refusal(tool string) *Error {
 	}
 	err := Errorf(Denied, "%s needs %q, which is not allowed for %s", tool, worst.right, who)
 	if strictest == ask {
-		err = Errorf(Denied, "%s needs %q, for which %s must ask, and there is no terminal to ask at", tool, worst.right, who)
+		err = Errorf(Denied, "%s needs %q, for which %s must ask, and there is nobody to ask", tool, worst.right, who)
 	}
 	var changes []string
 	for _, o := range append(ruling{worst}, r...) {

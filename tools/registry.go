@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
 )
@@ -17,13 +18,16 @@ type Options struct {
 	Policy Policy
 	// Auditor records every call that needs more than [Read].
 	Auditor Auditor
-	Logger  *slog.Logger
+	// Approver is asked when a call's context has none of its own.
+	Approver Approver
+	Logger   *slog.Logger
 }
 
 // Registry holds the tools and is the only way to run one. It is safe for
 // concurrent use, and tools can come and go while calls run.
 type Registry struct {
 	options Options
+	policy  atomic.Pointer[Policy]
 
 	mu      sync.RWMutex
 	entries map[string]entry // by canonical name and by alias
@@ -37,8 +41,13 @@ type entry struct {
 // NewRegistry returns a registry with no tools.
 func NewRegistry(options Options) *Registry {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	return &Registry{options: options, entries: map[string]entry{}}
+	r := &Registry{options: options, entries: map[string]entry{}}
+	r.SetPolicy(options.Policy)
+	return r
 }
+
+// SetPolicy judges every call from now on, and those that await approval, by policy.
+func (r *Registry) SetPolicy(policy Policy) { r.policy.Store(&policy) }
 
 // Add registers all of the tools or, on an error, none.
 func (r *Registry) Add(tools ...*Tool) error {
@@ -97,7 +106,7 @@ func (r *Registry) ForModel(who Principal) []Info {
 	who.Model = true
 	return r.describe(func(tool *Tool) bool {
 		// The first class is the one that every call of the tool needs.
-		policy, always := r.options.Policy, tool.risk[:1]
+		policy, always := r.policy.Load(), tool.risk[:1]
 		return !tool.hideFromModel && policy.judge(who, tool.name, Needs{All: always}, nil).verdict() != deny &&
 			policy.checkRemoteExec(who, always) == nil && tool.switchedOff() == nil
 	})

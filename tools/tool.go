@@ -56,7 +56,10 @@ type Spec[A any] struct {
 	Risk []Class
 	// Needs works out what one call needs. Its error refuses the call before
 	// policy is asked, so it must have no effects and reveal no secret.
-	Needs   func(args A) (Needs, error)
+	Needs func(args A) (Needs, error)
+	// Pin returns further arguments that tie the call to what it refers to now, such
+	// as a file's hash. It runs before a person is asked, so that they approve that.
+	Pin     func(ctx context.Context, args A) (map[string]any, error)
 	Aliases []Alias
 	Adapt   Adapter // optional; it runs under every name
 	// Timeout ends the call's context. The default is one minute.
@@ -78,6 +81,7 @@ type Tool struct {
 	hideFromModel     bool
 	parameters        func() *parameters
 	bind              func(args json.RawMessage) (Needs, runner, error)
+	pin               func(ctx context.Context, args json.RawMessage) (map[string]any, error) // may be nil
 }
 
 type runner func(context.Context) (any, error)
@@ -105,6 +109,13 @@ func New[A, R any](spec Spec[A], run func(context.Context, A) (R, error)) *Tool 
 			needs, err = spec.Needs(args)
 		}
 		return needs, func(ctx context.Context) (any, error) { return run(ctx, args) }, err
+	}
+	if spec.Pin != nil {
+		tool.pin = func(ctx context.Context, raw json.RawMessage) (map[string]any, error) {
+			var args A
+			_ = json.Unmarshal(raw, &args) // bind has accepted them
+			return spec.Pin(ctx, args)
+		}
 	}
 	return tool
 }

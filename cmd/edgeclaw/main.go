@@ -60,7 +60,8 @@ func main() {
 func (c *cli) rootCommand() *cobra.Command {
 	root := group("edgeclaw", "Safe hands on microcontroller boards, for an AI agent and the person behind it",
 		c.runCommand(), c.demoCommand(), c.callCommand(), c.toolsCommand(), c.agentCommand(),
-		c.hardwareCommand(), c.peripheralCommand(), c.cronCommand(), c.versionCommand())
+		c.hardwareCommand(), c.peripheralCommand(), c.cronCommand(), c.channelCommand(), c.approvalsCommand(), c.stateCommand(),
+		c.versionCommand())
 	root.Long = root.Short + ".\n\nTry `edgeclaw demo` first. Config and state are in $EDGECLAW_HOME, by default ~/.edgeclaw.\n" +
 		"Exit status: 0 done, 1 the operation failed, 2 bad usage or config; 3 and 4: peripheral test failed, or timed out."
 	root.Flags().Bool("version", false, "the same as the version command")

@@ -16,8 +16,6 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/internal/service/audit"
-	"github.com/edgeclaw/edgeclaw/internal/service/cron"
-	"github.com/edgeclaw/edgeclaw/internal/service/events"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 	"github.com/edgeclaw/edgeclaw/tools/files"
@@ -41,13 +39,13 @@ type App struct {
 	config  *config.Config
 	options Options
 
-	store     *store.Store
-	registry  *tools.Registry
-	events    *events.Log
-	boards    *boardSet
-	scheduler *cron.Scheduler
-	network   network
-	socket    *socket.Listener
+	store    *store.Store
+	registry *tools.Registry
+	boards   *boardSet
+	network  network
+	socket   *socket.Listener
+	parts    []part
+	services
 }
 
 // open fails with the code [tools.Busy] while another process holds the state.
@@ -56,7 +54,7 @@ func open(settings *config.Config, options Options) (_ *App, err error) {
 	if err := settings.Home.Make(); err != nil {
 		return nil, err
 	}
-	if a.store, err = store.Open(settings.Home.Database()); err != nil {
+	if err := a.openStore(); err != nil {
 		return nil, err
 	}
 	if err := a.build(); err != nil {
@@ -67,34 +65,32 @@ func open(settings *config.Config, options Options) (_ *App, err error) {
 
 func (a *App) build() (err error) {
 	log, workspace := audit.New(a.store, a.options.Logger), a.config.Home.Workspace()
-	a.registry = tools.NewRegistry(tools.Options{Policy: a.policy(), Auditor: log, Logger: a.options.Logger})
-	a.events = events.New(a.store, a.options.Logger)
-	hardware, err := a.addBoards(a.boardOptions())
-	if err != nil {
+	a.registry = tools.NewRegistry(tools.Options{Policy: a.policy(), Auditor: log, Approver: a.askPerson, Logger: a.options.Logger})
+	if a.parts, err = a.buildParts(); err != nil {
 		return err
 	}
 	prompt, err := a.promptTool()
 	if err != nil {
 		return err
 	}
-	jobs, err := a.jobs()
-	if err != nil {
-		return err
-	}
-	a.scheduler = cron.New(cron.Options{Store: a.store, Registry: a.registry, Jobs: jobs, Channels: a.channels(), Logger: a.options.Logger})
-	err = a.registry.Add(slices.Concat(
-		hardware,
+	all := slices.Concat(
 		files.New(files.Options{Workspace: workspace}),
 		shell.New(shell.Options{Workspace: workspace, Hide: a.secrets(), Sandbox: a.config.Sandbox.Backend}),
-		a.scheduler.Tools(),
 		log.Tools(),
-		a.events.Tools(),
 		[]*tools.Tool{prompt},
-	)...)
-	if err != nil {
+	)
+	for _, part := range a.parts {
+		all = append(all, part.tools...)
+	}
+	if err := a.registry.Add(all...); err != nil {
 		return err
 	}
-	return cmp.Or(a.checkPolicyNames(), a.checkJobCalls(jobs), a.checkNetwork())
+	for _, part := range a.parts {
+		if part.check != nil {
+			err = cmp.Or(err, part.check())
+		}
+	}
+	return cmp.Or(a.checkPolicyNames(), err, a.checkNetwork())
 }
 
 // secrets are the paths that no child process may read.

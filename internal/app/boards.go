@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,6 +42,14 @@ func CheckConfig(settings *config.Config) error {
 	a := &App{config: settings, options: Options{}.withDefaults()}
 	_, err := a.addBoards(peripherals.Options{})
 	return err
+}
+
+func (a *App) boardsPart() (part, error) {
+	hardware, err := a.addBoards(a.boardOptions())
+	return part{tools: hardware, run: func(ctx context.Context) error {
+		a.boards.Watch(ctx)
+		return nil
+	}}, err
 }
 
 func (a *App) boardOptions() peripherals.Options {

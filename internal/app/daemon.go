@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
 	"github.com/edgeclaw/edgeclaw/internal/config"
+	"github.com/edgeclaw/edgeclaw/internal/shutdown"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -19,7 +20,7 @@ func OpenDaemon(ctx context.Context, settings *config.Config, options Options) (
 	for waited := false; ; waited = true {
 		a, err := open(settings, options)
 		if err == nil {
-			if err := a.prepareNetwork(); err != nil {
+			if err := a.prepare(); err != nil {
 				return nil, errors.Join(err, a.Close())
 			}
 			return &Daemon{a}, nil
@@ -42,11 +43,19 @@ func OpenDaemon(ctx context.Context, settings *config.Config, options Options) (
 	}
 }
 
+func (a *App) prepare() error {
+	err := a.prepareNetwork()
+	for _, part := range a.parts {
+		if err == nil && part.prepare != nil {
+			err = part.prepare()
+		}
+	}
+	return err
+}
+
 // Run serves until ctx ends, and then until the running calls have returned.
 func (d *Daemon) Run(ctx context.Context) error {
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := shutdown.Context(ctx)
 	defer stop()
 	if err := d.listen(ctx, true); err != nil {
 		return err
@@ -54,12 +63,21 @@ func (d *Daemon) Run(ctx context.Context) error {
 	d.options.Logger.Info("edgeclaw is running", "version", Version(), "device", d.config.Device, "boards", len(d.boards.Peripherals()))
 	if d.network.channel == nil {
 		d.options.Logger.Info("MQTT is off: set broker or listen under [mqtt] in " + d.config.Path)
-	} else {
-		workers.Go(func() { d.network.channel.Run(ctx) })
-		workers.Go(func() { d.events.Publish(ctx, d.network.channel.Event) })
 	}
-	workers.Go(func() { d.boards.Watch(ctx) })
-	return d.scheduler.Run(ctx)
+	var workers sync.WaitGroup
+	failures := make([]error, len(d.parts))
+	for i, part := range d.parts {
+		if part.run != nil {
+			workers.Go(func() {
+				if failures[i] = part.run(ctx); failures[i] != nil {
+					stop()
+				}
+			})
+		}
+	}
+	<-ctx.Done()
+	workers.Wait()
+	return errors.Join(failures...)
 }
 
 // BrokerURL is where the daemon's own broker listens, or "" if it has none.

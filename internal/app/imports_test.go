@@ -28,7 +28,7 @@ func listPackages(t *testing.T, format string) (rows [][]string) {
 
 func TestImportsPointOneWay(t *testing.T) {
 	const (
-		leaves = `internal/(names|plaintext|tomlfile)`
+		leaves = `internal/(names|plaintext|tomlfile|clock|shutdown)`
 		guards = `internal/(workspace|sandbox|netguard|download)`
 	)
 	// The first rule whose package matches says what of ours it may import.
@@ -43,8 +43,8 @@ func TestImportsPointOneWay(t *testing.T) {
 		{`agent(/\w+)?`, leaves + `|tools|agent`},
 		{`peripherals/sim`, `boards(/firmware)?`},
 		{`peripherals.*`, leaves + `|tools|boards(/\w+)?|peripherals(/internal/\w+)?|` + guards},
-		{`internal/channel/\w+`, leaves + `|tools`},
-		{`internal/service/\w+`, leaves + `|tools|internal/store`},
+		{`internal/placeholder|internal/channel/\w+`, leaves + `|tools`},
+		{`internal/service/\w+`, leaves + `|tools|internal/(store|placeholder|service/outbox|service/events)|` + guards},
 	}
 	matches := func(pattern, name string) bool { return regexp.MustCompile(`^\./(` + pattern + `)$`).MatchString(name) }
 	for _, row := range listPackages(t, `{{.ImportPath}} {{join .Imports " "}}`) {

@@ -6,12 +6,26 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/service/cron"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
+
+type jobServices struct {
+	scheduler *cron.Scheduler
+}
+
+func (a *App) jobsPart() (part, error) {
+	jobs, err := a.jobs()
+	if err != nil {
+		return part{}, err
+	}
+	a.scheduler = cron.New(cron.Options{Store: a.store, Registry: a.registry, Jobs: jobs, Channels: a.channels(), Logger: a.options.Logger})
+	return part{tools: a.scheduler.Tools(), check: func() error { return a.checkJobCalls(jobs) }, run: a.scheduler.Run}, nil
+}
 
 type deliverFunc = func(ctx context.Context, recipient string, payload []byte) error
 
@@ -44,6 +58,9 @@ func (a *App) jobs() ([]cron.Job, error) {
 		job := cron.Job{
 			Name: entry.Name, Schedule: entry.Schedule, Timezone: entry.Timezone,
 			Tool: entry.Tool, Prompt: entry.Prompt, Deliver: (*cron.Delivery)(entry.Deliver),
+		}
+		if job.Deliver != nil {
+			job.Deliver.Channel = strings.ToLower(job.Deliver.Channel)
 		}
 		if len(entry.Args) > 0 {
 			var err error

@@ -45,11 +45,6 @@ func (c *Config) normalise() {
 		board.Name, board.Transport = cmp.Or(board.Name, c.defaultName(board.Board)), cmp.Or(board.Transport, "serial")
 		board.Baud = cmp.Or(board.Baud, 115200)
 	}
-	for _, job := range c.Cron {
-		if job.Deliver != nil {
-			lower(&job.Deliver.Channel)
-		}
-	}
 }
 
 // defaultName is a board's id, numbered from the second on: ZeroClaw's boards

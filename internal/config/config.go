@@ -20,14 +20,20 @@ const BadConfig tools.Code = "bad_config"
 
 // Config is the settings, with defaults filled in.
 type Config struct {
-	Device      string      `toml:"device"`
-	Groups      []string    `toml:"groups"`
-	Model       Model       `toml:"model"`
-	MQTT        MQTT        `toml:"mqtt"`
-	Policy      Policy      `toml:"policy"`
-	Sandbox     Sandbox     `toml:"sandbox"`
-	Peripherals Peripherals `toml:"peripherals"`
-	Cron        []Job       `toml:"cron"`
+	Device        string        `toml:"device"`
+	Groups        []string      `toml:"groups"`
+	Model         Model         `toml:"model"`
+	MQTT          MQTT          `toml:"mqtt"`
+	Policy        Policy        `toml:"policy"`
+	Sandbox       Sandbox       `toml:"sandbox"`
+	Peripherals   Peripherals   `toml:"peripherals"`
+	Cron          []Job         `toml:"cron"`
+	Watch         []Watch       `toml:"watch"`
+	Outbox        Outbox        `toml:"outbox"`
+	Channels      Channels      `toml:"channels"`
+	Approvals     Approvals     `toml:"approvals"`
+	HomeAssistant HomeAssistant `toml:"home_assistant"`
+	State         State         `toml:"state"`
 
 	Home Home
 	// Path is the config file's, whether or not there is one.
@@ -143,23 +149,6 @@ type Power struct {
 	Off  []string `toml:"off"`
 }
 
-// Job is one [[cron]] table.
-type Job struct {
-	Name     string         `toml:"name"`
-	Schedule string         `toml:"schedule"`
-	Timezone string         `toml:"timezone"`
-	Tool     string         `toml:"tool"`
-	Args     map[string]any `toml:"args"`
-	Prompt   string         `toml:"prompt"`
-	Deliver  *Delivery      `toml:"deliver"`
-}
-
-// Delivery is a job's deliver table.
-type Delivery struct {
-	Channel   string `toml:"channel"`
-	Recipient string `toml:"recipient"`
-}
-
 // Load reads the file at path or, if path is empty, the one in home, which need
 // not exist.
 func Load(home Home, path string) (*Config, error) {
@@ -202,6 +191,9 @@ func Parse(home Home, path string, text []byte) (_ *Config, err error) {
 	}
 	return c, nil
 }
+
+// Has reports whether the file sets a key, written as "cron.0.schedule".
+func (c *Config) Has(key string) bool { return c.file.Has(key) }
 
 func hostName() string {
 	host, _ := os.Hostname()

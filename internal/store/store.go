@@ -36,6 +36,19 @@ type Store struct {
 	*bolt.DB
 }
 
+// Later makes a change that is not worth a sync of its own.
+func (s *Store) Later(change func(*bolt.Tx) error) { _ = s.Update(change) }
+
+// Epoch changes whenever the state is put back to an earlier copy. Work that was
+// stored as pending in another epoch may since have been done.
+func (s *Store) Epoch() (epoch uint64) {
+	_ = s.View(func(tx *bolt.Tx) (err error) {
+		epoch, _, err = Get[uint64](tx, metaBucket, []byte("epoch"))
+		return err
+	})
+	return epoch
+}
+
 // Open opens the database at path, and creates it if there is none. The error
 // has the code tools.Busy when another process holds it.
 func Open(path string) (_ *Store, err error) {

@@ -1,0 +1,7 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func (c *cli) stateCommand() *cobra.Command {
+	return group("state", "Back up, restore and check the state")
+}

@@ -1,0 +1,4 @@
+package config
+
+// Approvals is the [approvals] table.
+type Approvals struct{}

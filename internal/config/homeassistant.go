@@ -1,0 +1,4 @@
+package config
+
+// HomeAssistant is the [home_assistant] table.
+type HomeAssistant struct{}

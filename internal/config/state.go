@@ -1,0 +1,4 @@
+package config
+
+// State is the [state] table.
+type State struct{}

@@ -1,0 +1,4 @@
+package config
+
+// Watch is one [[watch]] table.
+type Watch struct{}
