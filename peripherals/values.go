@@ -105,11 +105,18 @@ type Reading struct {
 	Time              time.Time
 }
 
-// OnReading has hook told of each reading of the peripherals added so far. It runs
-// as their ports are read, so it must neither block nor call a tool.
-func (s *Set) OnReading(hook func(Reading)) {
+// OnReading has hook told of each reading of the peripherals added so far, until
+// stop. There can be any number of hooks. They run as the ports are read, so they
+// must neither block, nor call a tool or stop.
+func (s *Set) OnReading(hook func(Reading)) (stop func()) {
+	var stops []func()
 	for _, m := range s.snapshot() {
-		m.readings.table.OnReading(func(r readings.Reading) { hook(Reading{m.Name(), r.Name, r.Unit, r.Value, r.Time}) })
+		stops = append(stops, m.readings.table.OnReading(func(r readings.Reading) { hook(Reading{m.Name(), r.Name, r.Unit, r.Value, r.Time}) }))
+	}
+	return func() {
+		for _, stop := range stops {
+			stop()
+		}
 	}
 }
 

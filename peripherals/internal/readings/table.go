@@ -33,7 +33,7 @@ type Table struct {
 
 	mu       sync.Mutex
 	latest   []Reading
-	hooks    []func(Reading)
+	hooks    []*func(Reading)
 	splitter console.Splitter
 	began    time.Time // of the line that has not ended
 	doubted  bool      // that line is not known to be whole
@@ -59,11 +59,18 @@ func NewTable(rules []Rule, staleAfter time.Duration) *Table {
 	return t
 }
 
-// OnReading has hook told of each reading. It must not block or use the table.
-func (t *Table) OnReading(hook func(Reading)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.hooks = append(t.hooks, hook)
+// OnReading has hook told of each reading, until stop. It must not block or use the table.
+func (t *Table) OnReading(hook func(Reading)) (stop func()) { return add(&t.mu, &t.hooks, hook) }
+
+func add[T any](mu *sync.Mutex, hooks *[]*T, hook T) (remove func()) {
+	mu.Lock()
+	defer mu.Unlock()
+	*hooks = append(*hooks, &hook)
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		*hooks = slices.DeleteFunc(*hooks, func(other *T) bool { return other == &hook })
+	}
 }
 
 // Opening is told before the port is opened, and opened after that.
@@ -119,7 +126,7 @@ func (t *Table) Feed(data []byte) {
 func (t *Table) keep(rule int, value float64, unit string) {
 	t.latest[rule] = Reading{Name: t.rules[rule].Name, Unit: unit, Value: value, Time: t.began}
 	for _, hook := range t.hooks {
-		hook(t.latest[rule])
+		(*hook)(t.latest[rule])
 	}
 	select {
 	case t.arrived <- struct{}{}:
