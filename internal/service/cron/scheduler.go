@@ -49,6 +49,8 @@ type Scheduler struct {
 	running  map[string]bool // by name, so that a job's replacement waits for it too
 	active   bool
 	savedAt  time.Time
+	onResult []func(string, tools.Reply)
+	onChange []func()
 }
 
 // New returns a scheduler. It reads nothing until it is used.
@@ -196,6 +198,9 @@ func (s *Scheduler) conclude(ctx context.Context, r *record, started time.Time, 
 	s.logChange("job", r, r.LastRun, reply.Error)
 	r.LastRun = &outcome{Time: started, ID: reply.ID, OK: reply.OK, Result: tools.Clip(reply.Result, keptResult), Error: brief(reply.Error)}
 	r.Unfinished, r.dirty = "", true
+	for _, receive := range s.onResult {
+		receive(r.Job.Name, reply)
+	}
 	if r.Job.Deliver != nil {
 		s.enqueue(ctx, r, parcel{id: reply.ID, payload: payload(r.Job.Name, started, reply), durable: durable})
 	}

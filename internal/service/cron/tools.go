@@ -152,6 +152,9 @@ func (s *Scheduler) commit(in, out *record) error {
 	if in != nil {
 		s.jobs[in.Job.Name] = in
 	}
+	for _, notify := range s.onChange {
+		notify()
+	}
 	s.wake()
 	return nil
 }
