@@ -41,7 +41,19 @@ func (a *App) checkNetwork() error {
 	return nil
 }
 
-func (a *App) prepareNetwork() error {
+func (a *App) prepareNetwork() error { return a.prepareChannel(false) }
+
+// prepareSendOnly gives a command that is not the daemon a channel to publish on,
+// which it must Run. There is none if the broker is the daemon's own.
+func (a *App) prepareSendOnly() error {
+	if a.config.MQTT.Listen != "" {
+		a.options.Logger.Warn("MQTT messages wait for the daemon, because the broker is its own", "fix", "edgeclaw run")
+		return nil
+	}
+	return a.prepareChannel(true)
+}
+
+func (a *App) prepareChannel(sendOnly bool) error {
 	settings := a.config.MQTT
 	if !settings.On() {
 		return nil
@@ -55,7 +67,7 @@ func (a *App) prepareNetwork() error {
 		Broker: settings.Broker, Username: settings.Username, Password: cmp.Or(password, settings.Password),
 		CAFile: settings.CAFile, CertFile: settings.CertFile, KeyFile: settings.KeyFile,
 		KeepAlive: settings.KeepAlive, MaxMessage: settings.MaxMessage,
-		Call: a.registry.Call, Status: a.status, Logger: a.options.Logger,
+		Call: a.registry.Call, SendOnly: sendOnly, Status: a.status, Logger: a.options.Logger,
 	}
 	if settings.Listen != "" {
 		own, err := broker.Start(broker.Options{Listen: settings.Listen, Users: settings.Users, MaxMessage: settings.MaxMessage, Logger: a.options.Logger})

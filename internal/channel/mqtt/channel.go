@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"log/slog"
 	"maps"
 	"math"
@@ -25,7 +24,6 @@ const (
 	defaultKeepAlive  = time.Minute
 	defaultMaxMessage = 4 << 20
 	largestMaxMessage = 64 << 20
-	maxDelivery       = 1 << 20
 )
 
 // Options configure a [Channel]. Device, Broker and Call are required.
@@ -41,6 +39,9 @@ type Options struct {
 	KeepAlive                 time.Duration // a minute by default
 	MaxMessage                int           // of a request, in bytes; 4 MiB by default
 	Call                      func(context.Context, tools.Principal, tools.Request) tools.Reply
+	// SendOnly makes a channel that publishes and no more. It needs no Call, takes
+	// no command, leaves those that the broker holds, and does not touch the status.
+	SendOnly bool
 	// Status gives the fields of the retained status. Replies wait while it runs.
 	Status func() map[string]any
 	Logger *slog.Logger
@@ -52,11 +53,12 @@ type Channel struct {
 	endpoint endpoint
 	commands []string // the cmd topics, the device's own first
 
-	link    atomic.Pointer[link] // nil while offline
-	ready   chan struct{}
-	refresh chan struct{}
-	calls   calls
-	replies *replies
+	link      atomic.Pointer[link] // nil while offline
+	ready     chan struct{}
+	refresh   chan struct{}
+	calls     calls
+	replies   *replies
+	listeners listeners
 }
 
 // New checks the options and the TLS files. It does not connect.
@@ -75,10 +77,11 @@ func New(options Options) (*Channel, error) {
 	c := &Channel{
 		options: options, endpoint: endpoint,
 		ready: make(chan struct{}), refresh: make(chan struct{}, 1),
-		calls: calls{maxBytes: 4 * max(options.MaxMessage, defaultMaxMessage)},
+		listeners: listeners{changed: make(chan struct{}, 1)},
+		calls:     calls{maxBytes: 4 * max(options.MaxMessage, defaultMaxMessage)},
 	}
-	c.replies = newReplies(c.topic("reply/"), options.Logger)
-	c.commands = []string{c.topic("cmd")}
+	c.replies = newReplies(c.Topic("reply/"), options.Logger)
+	c.commands = []string{c.Topic("cmd")}
 	for _, group := range slices.Compact(slices.Sorted(slices.Values(options.Groups))) {
 		c.commands = append(c.commands, "edgeclaw/@"+group+"/cmd")
 	}
@@ -101,7 +104,7 @@ func (o Options) check() error {
 		return badSetting("max_message is %d bytes", o.MaxMessage).WithHint("use 1 to %d", largestMaxMessage)
 	case o.Password != "" && o.Username == "":
 		return badSetting("has a password but no username").WithHint("set username too: MQTT cannot send a password alone")
-	case o.Call == nil:
+	case o.Call == nil && !o.SendOnly:
 		return tools.Errorf(tools.Internal, "the MQTT channel was given nothing to call")
 	}
 	return nil
@@ -134,42 +137,6 @@ func (c *Channel) Ready() <-chan struct{} { return c.ready }
 // Connected reports whether commands can arrive now.
 func (c *Channel) Connected() bool { return c.link.Load() != nil }
 
-// Deliver publishes to out/<recipient>, and returns nil only once the broker
-// has acknowledged it. It keeps nothing for later: while offline it fails at
-// once. After any other failure the message may still have arrived.
-func (c *Channel) Deliver(ctx context.Context, recipient string, payload []byte) error {
-	return c.deliver(ctx, "out/", recipient, payload)
-}
-
-// Event is [Channel.Deliver] for event/<name>.
-func (c *Channel) Event(ctx context.Context, name string, payload []byte) error {
-	return c.deliver(ctx, "event/", name, payload)
-}
-
-func (c *Channel) deliver(ctx context.Context, kind, name string, payload []byte) error {
-	if err := names.CheckID(name); err != nil {
-		return tools.Errorf(tools.InvalidArgs, "%v", err).WithHint("it becomes the last level of %s<name>", c.topic(kind))
-	}
-	if len(payload) > maxDelivery {
-		return tools.Errorf(tools.TooLarge, "the message has %d bytes, and the limit is %d", len(payload), maxDelivery).
-			WithHint("send it in parts")
-	}
-	const hint = "edgeclaw keeps trying to connect, and its log says what is in the way"
-	link := c.link.Load()
-	if link == nil {
-		return tools.Errorf(tools.Unavailable, "not connected to the broker at %s", c.endpoint).WithHint(hint)
-	}
-	// The link can hold the payload after a cancelled caller has left.
-	err := link.publish(ctx, publication{topic: c.topic(kind + name), payload: bytes.Clone(payload)})
-	switch {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return fmt.Errorf("waiting for the broker at %s: %w", c.endpoint, ctx.Err())
-	}
-	return tools.Errorf(tools.Unavailable, "the broker at %s did not acknowledge the message: %v", c.endpoint, err).WithHint(hint)
-}
-
 // RefreshStatus has the retained status published again. It does not block.
 func (c *Channel) RefreshStatus() { signal(c.refresh) }
 
@@ -184,14 +151,12 @@ func (c *Channel) onlineStatus() publication {
 		c.options.Logger.Error("the MQTT status is not JSON", "cause", err)
 		payload = []byte(`{"online":true}`)
 	}
-	return publication{topic: c.topic("status"), payload: payload, retain: true}
+	return publication{topic: c.Topic("status"), payload: payload, retain: true}
 }
 
 func (c *Channel) offlineStatus() publication {
-	return publication{topic: c.topic("status"), payload: []byte(`{"online":false}`), retain: true}
+	return publication{topic: c.Topic("status"), payload: []byte(`{"online":false}`), retain: true}
 }
-
-func (c *Channel) topic(rest string) string { return "edgeclaw/" + c.options.Device + "/" + rest }
 
 // signal wakes whoever waits on a channel with room for one.
 func signal(wake chan<- struct{}) {

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -56,10 +57,15 @@ func (c *Channel) connectOnce(ctx context.Context, receive func(inbound), announ
 	if err != nil {
 		return err
 	}
+	var greeting sync.WaitGroup
+	defer greeting.Wait()
 	defer l.close()
 	defer context.AfterFunc(ctx, func() { l.failAfter(farewell) })()
 
-	refused, err := l.subscribe(c.commands)
+	if c.options.SendOnly {
+		return c.onlySend(ctx, l, announced)
+	}
+	refused, err := l.subscribe(c.commands, 1)
 	if err != nil {
 		return err
 	}
@@ -70,13 +76,30 @@ func (c *Channel) connectOnce(ctx context.Context, receive func(inbound), announ
 	for _, topic := range refused {
 		warn(c.options.Logger, "not listening to an MQTT group; will keep asking", refusedSubscription(topic))
 	}
+	if err := c.renewListeners(l); err != nil {
+		return err
+	}
 	c.link.Store(l)
 	defer c.link.Store(nil)
 	if err := l.publish(l.alive, c.onlineStatus()); err != nil {
 		return err
 	}
 	announced()
+	c.listeners.greet(&greeting)
 	return c.serve(ctx, l, refused)
+}
+
+func (c *Channel) onlySend(ctx context.Context, l *link, announced func()) error {
+	c.link.Store(l)
+	defer c.link.Store(nil)
+	announced()
+	select {
+	case <-l.alive.Done():
+		return context.Cause(l.alive)
+	case <-ctx.Done():
+		l.disconnect()
+		return nil
+	}
 }
 
 // serve sends replies and the status until the link fails or ctx ends.
@@ -91,9 +114,11 @@ func (c *Channel) serve(ctx context.Context, l *link, refused []string) (err err
 			err = c.replies.sendSome(l)
 		case <-c.refresh:
 			err = l.publish(l.alive, c.onlineStatus())
+		case <-c.listeners.changed:
+			err = c.renewListeners(l)
 		case <-askAgain:
 			askAgain = nil
-			refused, err = l.subscribe(refused)
+			refused, err = l.subscribe(refused, 1)
 		case <-l.alive.Done():
 			err = context.Cause(l.alive)
 		case <-ctx.Done():

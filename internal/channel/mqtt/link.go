@@ -14,6 +14,8 @@ const (
 	connectTimeout = 30 * time.Second
 	// window is how many messages may await their PUBACK.
 	window = 32
+	// maxPosts is how many QoS 0 messages may wait for a slow line.
+	maxPosts = 256
 	// subscriptionRefused is MQTT's return code, which paho does not count as an error.
 	subscriptionRefused = 0x80
 	// ackTimeout is long because an acknowledgement can be behind a large
@@ -59,7 +61,7 @@ func openLink(ctx context.Context, broker endpoint, options Options, will public
 	if err != nil {
 		return nil, err
 	}
-	l := &link{conn: conn, unacked: make(chan struct{}, window), queue: make(chan publication, 2*window)}
+	l := &link{conn: conn, unacked: make(chan struct{}, window), queue: make(chan publication, maxPosts+window)}
 	l.alive, l.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 
 	guarded := limit(keepAlive(conn, options.KeepAlive), options.MaxMessage)
@@ -67,19 +69,22 @@ func openLink(ctx context.Context, broker endpoint, options Options, will public
 		SetCustomOpenConnectionFn(func(*url.URL, paho.ClientOptions) (net.Conn, error) { return guarded, nil }).
 		AddBroker(broker.String()).
 		SetProtocolVersion(4).
-		SetClientID("edgeclaw-"+options.Device).
+		SetClientID("edgeclaw-" + options.Device).
 		SetUsername(options.Username).
 		SetPassword(options.Password).
 		// Commands have no expiry, so none may wait in the broker for a device that is off.
-		SetCleanSession(true).
+		SetCleanSession(!options.SendOnly).
+		SetAutoAckDisabled(options.SendOnly).
 		SetAutoReconnect(false).
 		SetKeepAlive(options.KeepAlive).
 		SetPingTimeout(math.MaxInt64). // keepAlive is the judge of that
-		SetBinaryWill(will.topic, will.payload, 1, will.retain).
 		SetConnectionLostHandler(func(_ paho.Client, err error) { l.fail(err) }).
 		SetDefaultPublishHandler(func(_ paho.Client, m paho.Message) {
 			receive(newInbound(m.Topic(), m.Payload(), m.Retained()))
 		})
+	if !options.SendOnly {
+		settings.SetBinaryWill(will.topic, will.payload, 1, will.retain)
+	}
 	l.client = paho.NewClient(settings)
 
 	keep := context.AfterFunc(opening, func() { conn.Close() })
@@ -97,10 +102,13 @@ func openLink(ctx context.Context, broker endpoint, options Options, will public
 }
 
 // subscribe returns the topics that the broker refused.
-func (l *link) subscribe(topics []string) (refused []string, err error) {
+func (l *link) subscribe(topics []string, qos byte) (refused []string, err error) {
+	if len(topics) == 0 {
+		return nil, nil
+	}
 	filters := map[string]byte{}
 	for _, topic := range topics {
-		filters[topic] = 1
+		filters[topic] = qos
 	}
 	token := l.client.SubscribeMultiple(filters, nil)
 	if err := l.await(token); err != nil {
@@ -113,6 +121,13 @@ func (l *link) subscribe(topics []string) (refused []string, err error) {
 		}
 	}
 	return refused, nil
+}
+
+func (l *link) unsubscribe(filters []string) error {
+	if len(filters) == 0 {
+		return nil
+	}
+	return l.await(l.client.Unsubscribe(filters...))
 }
 
 // publish sends at QoS 1, and returns nil only for a PUBACK.
@@ -153,7 +168,7 @@ func offer[T any](ctx context.Context, l *link, to chan<- T, value T) bool {
 
 // post sends at QoS 0, or not at all when the line is behind. It never blocks.
 func (l *link) post(p publication) {
-	if len(l.queue) < window {
+	if len(l.queue) < maxPosts {
 		select {
 		case l.queue <- p:
 		default:

@@ -14,6 +14,12 @@ const maxCalls = 64
 // receive starts a call or refuses it, and waits for nothing: while it runs,
 // no other message is read.
 func (c *Channel) receive(ctx context.Context, m inbound) {
+	if c.options.SendOnly {
+		return
+	}
+	if m.oversized == 0 {
+		c.listeners.hear(Message{Topic: m.topic, Payload: m.payload, Retained: m.retained})
+	}
 	switch {
 	case !slices.Contains(c.commands, m.topic):
 	case len(m.payload) == 0 && m.oversized == 0: // someone has cleared a retained message
@@ -46,7 +52,7 @@ func (c *Channel) begin(ctx context.Context, request tools.Request, size int) er
 		defer c.calls.running.Done()
 		progress := &progress{id: request.ID, send: func(payload []byte) {
 			if link := c.link.Load(); link != nil {
-				link.post(publication{topic: c.topic("progress/" + topicLevel(request.ID)), payload: payload})
+				link.post(publication{topic: c.Topic("progress/" + topicLevel(request.ID)), payload: payload})
 			}
 		}}
 		reply := c.options.Call(tools.WithProgress(ctx, progress.report), tools.Principal{Origin: tools.MQTT}, request)

@@ -1,0 +1,72 @@
+package mqtt
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const maxDelivery = 1 << 20
+
+// Topic is edgeclaw/<device>/<rest>.
+func (c *Channel) Topic(rest string) string { return "edgeclaw/" + c.options.Device + "/" + rest }
+
+// Publish sends to a whole topic at QoS 1, and returns nil only once the broker
+// has acknowledged it. It keeps nothing for later: while offline it fails at
+// once. After any other failure the message may still have arrived.
+func (c *Channel) Publish(ctx context.Context, topic string, payload []byte, retain bool) error {
+	if err := checkTopic(topic); err != nil {
+		return err
+	}
+	if len(payload) > maxDelivery {
+		return tools.Errorf(tools.TooLarge, "the message has %d bytes, and the limit is %d", len(payload), maxDelivery).
+			WithHint("send it in parts")
+	}
+	const hint = "edgeclaw keeps trying to connect, and its log says what is in the way"
+	link := c.link.Load()
+	if link == nil {
+		return tools.Errorf(tools.Unavailable, "not connected to the broker at %s", c.endpoint).WithHint(hint)
+	}
+	// The link can hold the payload after a cancelled caller has left.
+	err := link.publish(ctx, publication{topic: topic, payload: bytes.Clone(payload), retain: retain})
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return fmt.Errorf("waiting for the broker at %s: %w", c.endpoint, ctx.Err())
+	}
+	return tools.Errorf(tools.Unavailable, "the broker at %s did not acknowledge the message: %v", c.endpoint, err).WithHint(hint)
+}
+
+// Post sends to a whole topic at QoS 0, and never blocks. The message is dropped
+// while the channel is offline or the line is behind, or if Publish would refuse it.
+func (c *Channel) Post(topic string, payload []byte, retain bool) {
+	if link := c.link.Load(); link != nil && len(payload) <= maxDelivery && checkTopic(topic) == nil {
+		link.post(publication{topic: topic, payload: bytes.Clone(payload), retain: retain})
+	}
+}
+
+// Deliver is [Channel.Publish] for out/<recipient>.
+func (c *Channel) Deliver(ctx context.Context, recipient string, payload []byte) error {
+	return c.deliver(ctx, "out/", recipient, payload)
+}
+
+// Event is [Channel.Publish] for event/<name>.
+func (c *Channel) Event(ctx context.Context, name string, payload []byte) error {
+	return c.deliver(ctx, "event/", name, payload)
+}
+
+// Reply is [Channel.Publish] for reply/<id>.
+func (c *Channel) Reply(ctx context.Context, id string, payload []byte) error {
+	return c.deliver(ctx, "reply/", topicLevel(id), payload)
+}
+
+func (c *Channel) deliver(ctx context.Context, kind, name string, payload []byte) error {
+	if err := names.CheckID(name); err != nil {
+		return tools.Errorf(tools.InvalidArgs, "%v", err).WithHint("it becomes the last level of %s<name>", c.Topic(kind))
+	}
+	return c.Publish(ctx, c.Topic(kind+name), payload, false)
+}
