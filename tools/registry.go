@@ -50,22 +50,31 @@ func NewRegistry(options Options) *Registry {
 func (r *Registry) SetPolicy(policy Policy) { r.policy.Store(&policy) }
 
 // Add registers all of the tools or, on an error, none.
-func (r *Registry) Add(tools ...*Tool) error {
+func (r *Registry) Add(tools ...*Tool) error { return r.add(tools, false) }
+
+// Replace is [Registry.Add] that takes the place of tools with the same names, with
+// no moment at which there is neither. Calls that have begun finish.
+func (r *Registry) Replace(tools ...*Tool) error { return r.add(tools, true) }
+
+func (r *Registry) add(tools []*Tool, replace bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	added := map[string]entry{}
+	entries := maps.Clone(r.entries)
+	maps.DeleteFunc(entries, func(_ string, e entry) bool {
+		return replace && slices.ContainsFunc(tools, func(tool *Tool) bool { return tool.name == e.tool.name })
+	})
 	for _, tool := range tools {
 		if err := checkDeclaration(tool); err != nil {
 			return err
 		}
 		for _, alias := range append([]Alias{{Name: tool.name}}, tool.aliases...) {
-			if holder := cmp.Or(r.entries[alias.Name].tool, added[alias.Name].tool); holder != nil {
+			if holder := entries[alias.Name].tool; holder != nil {
 				return fmt.Errorf("tool %s: the name %q is taken by %s", tool.name, alias.Name, holder.name)
 			}
-			added[alias.Name] = entry{tool, alias.Adapt}
+			entries[alias.Name] = entry{tool, alias.Adapt}
 		}
 	}
-	maps.Copy(r.entries, added)
+	r.entries = entries
 	return nil
 }
 

@@ -133,3 +133,16 @@ func TestToolsComeAndGoWhileCallsRun(t *testing.T) {
 		t.Errorf("left with %s", left)
 	}
 }
+
+func TestReplaceSwapsAToolAndItsAliases(t *testing.T) {
+	r := registry(t, tools.Options{}, echo(tools.Spec[none]{Name: "a", Aliases: []tools.Alias{{Name: "old"}}}), echo(tools.Spec[none]{Name: "b"}))
+	if err := r.Replace(echo(tools.Spec[none]{Name: "a", Aliases: []tools.Alias{{Name: "b"}}})); err == nil {
+		t.Error("it took another tool's name")
+	}
+	wantResult(t, r.Call(t.Context(), cli(), request("old", "")), "{}")
+	if err := r.Replace(echo(tools.Spec[struct{ N int }]{Name: "a"})); err != nil {
+		t.Fatal(err)
+	}
+	wantResult(t, r.Call(t.Context(), cli(), request("a", `{"N":1}`)), `{"N":1}`)
+	wantError(t, r.Call(t.Context(), cli(), request("old", "")), tools.UnknownTool, "", "")
+}
