@@ -4,6 +4,8 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -14,13 +16,17 @@ import (
 
 func (c *cli) runCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "run", Short: "Run the daemon: MQTT commands and cron jobs", Args: takes(0, 0),
+		Use: "run", Short: "Run the daemon: MQTT commands, jobs and watches. SIGHUP reloads the config", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
+			reloads := make(chan os.Signal, 1)
+			signal.Reset(syscall.SIGHUP) // which stops any other command
+			signal.Notify(reloads, syscall.SIGHUP)
 			home, err := config.FindHome()
 			if err != nil {
 				return err
 			}
-			settings, err := config.Load(home, c.configPath)
+			load := func() (*config.Config, error) { return config.Load(home, c.configPath) }
+			settings, err := load()
 			if err != nil {
 				return err
 			}
@@ -28,7 +34,7 @@ func (c *cli) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return errors.Join(daemon.Run(command.Context()), daemon.Close())
+			return errors.Join(daemon.Serve(command.Context(), reloads, load), daemon.Close())
 		},
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
@@ -46,6 +48,9 @@ type App struct {
 	socket   *socket.Listener
 	parts    []part
 	services
+
+	flashes atomic.Int32 // under way
+	close   sync.Once
 }
 
 // open fails with the code [tools.Busy] while another process holds the state.
@@ -65,11 +70,11 @@ func open(settings *config.Config, options Options) (_ *App, err error) {
 
 func (a *App) build() (err error) {
 	log, workspace := audit.New(a.store, a.options.Logger), a.config.Home.Workspace()
-	a.registry = tools.NewRegistry(tools.Options{Policy: a.policy(), Auditor: log, Approver: a.askPerson, Logger: a.options.Logger})
+	a.registry = tools.NewRegistry(tools.Options{Policy: a.policy(), Auditor: flashCounter{log, a}, Approver: a.askPerson, Logger: a.options.Logger})
 	if a.parts, err = a.buildParts(); err != nil {
 		return err
 	}
-	prompt, err := a.promptTool()
+	prompt, err := a.promptTool(a.config)
 	if err != nil {
 		return err
 	}
@@ -109,6 +114,11 @@ func (a *App) listen(ctx context.Context, daemon bool) (err error) {
 // Close waits for the calls that came by the socket, and lets go of the boards
 // and the state.
 func (a *App) Close() (err error) {
+	a.close.Do(func() { err = a.release() })
+	return err
+}
+
+func (a *App) release() (err error) {
 	if a.socket != nil {
 		a.socket.Close()
 	}

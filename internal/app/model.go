@@ -5,17 +5,18 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/agent"
 	"github.com/edgeclaw/edgeclaw/agent/openai"
+	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-func (a *App) promptTool() (*tools.Tool, error) {
-	settings := a.config.Model
+func (a *App) promptTool(c *config.Config) (*tools.Tool, error) {
+	settings := c.Model
 	options := agent.Options{Registry: a.registry, MaxRounds: settings.MaxRounds}
 	if settings.BaseURL != "" {
-		key, missing := a.config.Secret("model.api_key_env", settings.APIKeyEnv)
+		key, missing := c.Secret("model.api_key_env", settings.APIKeyEnv)
 		client, err := openai.New(openai.Options{BaseURL: settings.BaseURL, Model: settings.Name, APIKey: key, Timeout: settings.Timeout})
 		if err != nil {
-			return nil, a.config.Blame("model", err)
+			return nil, c.Blame("model", err)
 		}
 		if options.Model = client; missing != nil {
 			options.Model = unusableModel{missing}
