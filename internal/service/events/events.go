@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -27,18 +28,22 @@ const (
 	firstRetry, lastRetry = time.Second, 30 * time.Second
 )
 
-type event struct {
+// Event is one entry of the log.
+type Event struct {
 	ID      uint64          `json:"id,omitempty"` // the key, and so not stored
-	Event   string          `json:"event"`
+	Name    string          `json:"event"`
 	Time    time.Time       `json:"time"`
 	Details json.RawMessage `json:"details"`
+	// By is who published it, and nil for edgeclaw's own.
+	By *tools.Principal `json:"by,omitempty"`
 }
 
 // Log keeps the newest events in the store.
 type Log struct {
-	db     *store.Store
-	logger *slog.Logger
-	added  chan struct{}
+	db          *store.Store
+	logger      *slog.Logger
+	added       chan struct{}
+	subscribers sync.Map
 }
 
 // New returns the log in db. logger may be nil.
@@ -48,29 +53,47 @@ func New(db *store.Store, logger *slog.Logger) *Log {
 
 // Add stores an event whose details become a JSON object.
 func (l *Log) Add(name string, details any) {
-	text, err := json.Marshal(details)
-	if err == nil {
-		text = tools.Clip(text, maxDetails)
-		l.logger.Info("event", "name", name, "details", json.RawMessage(text))
-		err = l.db.Update(func(tx *bolt.Tx) error {
-			_, err := store.Append(tx, bucket, event{Event: name, Time: time.Now().UTC().Truncate(time.Millisecond), Details: text}, maxEvents)
-			return err
-		})
-	}
-	if err != nil {
+	if err := l.db.Update(func(tx *bolt.Tx) error { return l.AddTx(tx, name, details) }); err != nil {
 		l.logger.Error("an event could not be stored", "name", name, "error", err)
-	}
-	select {
-	case l.added <- struct{}{}:
-	default:
 	}
 }
 
+// AddTx is [Log.Add] in the caller's transaction.
+func (l *Log) AddTx(tx *bolt.Tx, name string, details any) error {
+	text, err := json.Marshal(details)
+	if err != nil {
+		return err
+	}
+	e := Event{Name: name, Time: time.Now().UTC().Truncate(time.Millisecond), Details: tools.Clip(text, maxDetails)}
+	key, err := store.Append(tx, bucket, e, maxEvents)
+	if err != nil {
+		return err
+	}
+	e.ID = binary.BigEndian.Uint64(key)
+	tx.OnCommit(func() {
+		l.logger.Info("event", "name", name, "details", e.Details)
+		for receive := range l.subscribers.Range {
+			(*receive.(*func(Event)))(e)
+		}
+		select {
+		case l.added <- struct{}{}:
+		default:
+		}
+	})
+	return nil
+}
+
+// Subscribe has receive called with each new event. It must not block, nor use the store.
+func (l *Log) Subscribe(receive func(Event)) (stop func()) {
+	l.subscribers.Store(&receive, nil)
+	return func() { l.subscribers.Delete(&receive) }
+}
+
 // newest lists events, newest first, for as long as more says so.
-func (l *Log) newest(more func(event) (keep, goOn bool)) (list []event, err error) {
-	list = []event{}
+func (l *Log) newest(more func(Event) (keep, goOn bool)) (list []Event, err error) {
+	list = []Event{}
 	err = l.db.View(func(tx *bolt.Tx) error {
-		return store.Each(tx, bucket, func(key []byte, e event) bool {
+		return store.Each(tx, bucket, func(key []byte, e Event) bool {
 			e.ID = binary.BigEndian.Uint64(key)
 			keep, goOn := more(e)
 			if keep {
@@ -110,10 +133,10 @@ func (l *Log) Publish(ctx context.Context, publish Publisher) {
 
 func (l *Log) publishAfter(ctx context.Context, sent *uint64, publish Publisher) error {
 	before := *sent
-	waiting, err := l.newest(func(e event) (bool, bool) { return e.ID > before, e.ID > before })
+	waiting, err := l.newest(func(e Event) (bool, bool) { return e.ID > before, e.ID > before })
 	for _, e := range slices.Backward(waiting) {
 		payload, _ := json.Marshal(e) // it has just come from JSON
-		if err = publish(ctx, e.Event, payload); err != nil {
+		if err = publish(ctx, e.Name, payload); err != nil {
 			break
 		}
 		*sent = e.ID
@@ -130,7 +153,7 @@ type listArgs struct {
 }
 
 type listing struct {
-	Events []event `json:"events"`
+	Events []Event `json:"events"`
 }
 
 // Tools returns event_list.
@@ -140,8 +163,8 @@ func (l *Log) Tools() []*tools.Tool {
 		Description: "List recent events, such as flashes and unplugged boards, newest first.",
 		Risk:        []tools.Class{tools.Read},
 	}, func(_ context.Context, args listArgs) (listing, error) {
-		list, err := l.newest(func(e event) (keep, goOn bool) {
-			if keep = args.Event == "" || args.Event == e.Event; keep {
+		list, err := l.newest(func(e Event) (keep, goOn bool) {
+			if keep = args.Event == "" || args.Event == e.Name; keep {
 				args.Limit--
 			}
 			return keep, args.Limit > 0
