@@ -9,10 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime/debug"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -27,26 +30,87 @@ const Format = 1
 const (
 	metaBucket = "meta"
 	formatKey  = "format"
+	epochKey   = "epoch"
 	// bbolt would otherwise wait for another process's lock for ever.
 	lockWait = 200 * time.Millisecond
 )
 
 // Store is an open database. Only one process can hold it.
 type Store struct {
-	*bolt.DB
+	// NoSync is for tests that need speed and cut no power.
+	NoSync bool
+
+	path           string
+	logger         *slog.Logger
+	db             atomic.Pointer[database]
+	epoch, commits atomic.Uint64
+	damage         atomic.Pointer[error]
+	changed        chan struct{}
+	// size is the file's, and used how much of it bbolt has taken. They are the writer's.
+	size, used int64
+
+	mu      sync.Mutex
+	turn    sync.Cond // of mu, for when writing ends
+	writing bool
+	queue   []*change
+	timer   *time.Timer // for the deferred changes, which are due at due
+	due     time.Time
+	refused bool // whether the disk refused the last commit
+	dropped int
+	full    error
+	closed  bool
 }
 
-// Later makes a change that is not worth a sync of its own.
-func (s *Store) Later(change func(*bolt.Tx) error) { _ = s.Update(change) }
+// database is bbolt, and the file that it has open.
+type database struct {
+	*bolt.DB
+	file *os.File
+}
 
 // Epoch changes whenever the state is put back to an earlier copy. Work that was
-// stored as pending in another epoch may since have been done.
-func (s *Store) Epoch() (epoch uint64) {
-	_ = s.View(func(tx *bolt.Tx) (err error) {
-		epoch, _, err = Get[uint64](tx, metaBucket, []byte("epoch"))
+// stored as pending in another epoch may since have been done. It may be called
+// inside a transaction.
+func (s *Store) Epoch() uint64 { return s.epoch.Load() }
+
+// View reads the state as the last commit left it.
+func (s *Store) View(read func(*bolt.Tx) error) error {
+	db := s.db.Load()
+	tx, err := s.begin(db, false)
+	if err != nil && db != s.db.Load() { // compacted just now
+		return s.View(read)
+	}
+	if err != nil {
 		return err
-	})
-	return epoch
+	}
+	return s.examine(guard(func() error {
+		defer func() { _ = tx.Rollback() }()
+		return read(tx)
+	}))
+}
+
+// Changed wakes its one receiver after a commit, and when Full or Damage changes.
+func (s *Store) Changed() <-chan struct{} { return s.changed }
+
+func (s *Store) signal() {
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+// Close writes the deferred changes, and lets go of the file.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	for s.writing {
+		s.turn.Wait()
+	}
+	s.closed = true
+	waiting := len(s.queue)
+	if s.writeQueue(true); s.refused {
+		s.logger.Error("the last changes could not be written", "changes", waiting)
+	}
+	s.mu.Unlock()
+	return s.db.Load().Close()
 }
 
 // Open opens the database at path, and creates it if there is none. The error
@@ -72,11 +136,27 @@ func Open(path string) (_ *Store, err error) {
 	if err != nil {
 		return nil, explain(path, err)
 	}
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait})
+	db := &database{}
+	db.DB, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait, InitialMmapSize: mapAhead, OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+		db.file, err = os.OpenFile(name, flag, mode)
+		return db.file, err
+	}})
+	if err == nil {
+		info, err = db.file.Stat()
+	}
 	if err != nil {
 		return nil, explain(path, err)
 	}
-	return &Store{db}, nil
+	db.AllocSize = 0
+	s := &Store{path: path, logger: slog.New(slog.DiscardHandler), changed: make(chan struct{}, 1), size: info.Size()}
+	s.turn.L = &s.mu
+	s.db.Store(db)
+	return s, s.View(func(tx *bolt.Tx) error {
+		epoch, _, err := Get[uint64](tx, metaBucket, []byte(epochKey))
+		s.used = tx.Size()
+		s.epoch.Store(epoch)
+		return err
+	})
 }
 
 // create builds the file under another name, so that a power cut leaves either
