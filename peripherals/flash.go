@@ -46,6 +46,7 @@ func (s *Set) flashTool() *tools.Tool {
 		Description: "Write a program to a board: back up, verify, and roll back if it fails.",
 		Risk:        []tools.Class{tools.Flash, tools.Net, tools.Exec},
 		Needs:       func(args flashArgs) (tools.Needs, error) { return args.needs() },
+		Pin:         s.pinFlash,
 		Aliases:     []tools.Alias{{Name: "arduino_upload"}, {Name: "nucleo_flash"}},
 		Timeout:     flashTimeout,
 		Available:   availableIf[Programmable](s, memoryInReach),

@@ -33,6 +33,7 @@ type testArgs struct {
 	Path     string         `json:"path,omitempty" jsonschema:"a HEX, ELF, BIN or S-record file in the workspace"`
 	Data     []byte         `json:"data,omitempty" jsonschema:"or the file's bytes"`
 	Code     string         `json:"code,omitempty" max:"262144" jsonschema:"or a whole Arduino sketch to compile"`
+	SHA256   string         `json:"sha256,omitempty" jsonschema:"of the file"`
 	Pass     string         `json:"pass" min:"1" max:"512" jsonschema:"a regular expression for the line that passes the test"`
 	Fail     string         `json:"fail,omitempty" max:"512" jsonschema:"one for a line that fails it"`
 	Timeout  float64        `json:"timeout_seconds,omitempty" default:"60" min:"0.1" max:"86400" jsonschema:"from the reset"`
@@ -92,6 +93,9 @@ func (s *Set) testTool() *tools.Tool {
 			}
 			return needs, err
 		},
+		Pin: func(ctx context.Context, args testArgs) (map[string]any, error) {
+			return s.pinFlash(ctx, args.forFlash())
+		},
 		Risk: []tools.Class{tools.Flash, tools.Exec}, Timeout: flashTimeout + maxTest, HideFromModel: true, Available: availableIf[Programmable](s, memoryInReach),
 	}, s.test)
 }
@@ -125,7 +129,7 @@ func (s *Set) test(ctx context.Context, args testArgs) (*testReport, error) {
 
 func (args testArgs) forFlash() (flash flashArgs) {
 	flash.Path, flash.Data, flash.Address, flash.Label = args.Path, args.Data, args.Address, args.Label
-	flash.Code = args.Code
+	flash.Code, flash.SHA256 = args.Code, args.SHA256
 	flash.safeguards = safeguards{
 		boardArgument: args.boardArgument, Backup: args.Backup, Rollback: args.Rollback, Force: args.Force,
 		Expect: args.Pass, ExpectSeconds: min(args.Timeout, maxRecoveredTest.Seconds()),

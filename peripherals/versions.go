@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
@@ -51,7 +52,8 @@ func (s *Set) listVersions(_ context.Context, args historyArgs) (*versionList, e
 }
 
 type rollbackArgs struct {
-	Version int `json:"version,omitempty" min:"1" jsonschema:"from the history; by default the last good one before the current"`
+	Version int    `json:"version,omitempty" min:"1" jsonschema:"from the history; by default the last good one before the current"`
+	Image   string `json:"image,omitempty" max:"100" jsonschema:"the hash that it must have"`
 	safeguards
 }
 
@@ -60,6 +62,7 @@ func (s *Set) rollbackTool() *tools.Tool {
 		Name:        "hardware_rollback",
 		Description: "Put an earlier program back on a board.",
 		Risk:        []tools.Class{tools.Flash},
+		Pin:         s.pinRollback,
 		Timeout:     flashTimeout,
 		Available:   availableIf[Programmable](s, memoryInReach),
 	}, func(ctx context.Context, args rollbackArgs) (*flashReport, error) {
@@ -67,27 +70,39 @@ func (s *Set) rollbackTool() *tools.Tool {
 		if err != nil {
 			return nil, err
 		}
-		return job.run(ctx, func(records history.Records) (boards.Image, error) { return job.rebuild(records, args.Version) })
+		return job.run(ctx, func(records history.Records) (boards.Image, error) { return job.rebuild(records, args) })
 	})
 }
 
-// rebuild returns the image that brings a version back.
-func (j *job) rebuild(records history.Records, number int) (image boards.Image, err error) {
+// choose finds the version to bring back.
+func (args rollbackArgs) choose(m *member, records history.Records) (history.Record, error) {
 	const seeHistory = "hardware_flash_history lists the versions that are kept"
 	wanted, found := records.Previous()
-	if number != 0 {
-		i := slices.IndexFunc(records, func(r history.Record) bool { return r.Version == number })
+	if args.Version != 0 {
+		i := slices.IndexFunc(records, func(r history.Record) bool { return r.Version == args.Version })
 		if i < 0 {
-			return image, tools.Errorf(tools.NotFound, "%s has no version %d", j.member.Name(), number).WithHint(seeHistory)
+			return wanted, tools.Errorf(tools.NotFound, "%s has no version %d", m.Name(), args.Version).WithHint(seeHistory)
 		}
 		wanted, found = records[i], true
 	}
 	switch {
 	case !found:
-		return image, tools.Errorf(tools.NotFound, "%s has no earlier version to go back to", j.member.Name()).WithHint(seeHistory)
+		return wanted, tools.Errorf(tools.NotFound, "%s has no earlier version to go back to", m.Name()).WithHint(seeHistory)
 	case wanted.Written == "":
-		return image, tools.Errorf(tools.NotFound, "version %d was dropped to keep within history_bytes", wanted.Version).WithHint(seeHistory)
-	case wanted.Chip != j.board.Chip.ID:
+		return wanted, tools.Errorf(tools.NotFound, "version %d was dropped to keep within history_bytes", wanted.Version).WithHint(seeHistory)
+	case args.Image != "" && !strings.EqualFold(strings.TrimSpace(args.Image), wanted.Image):
+		return wanted, tools.Errorf(BadImage, "version %d is the image %s, and not the one given", wanted.Version, wanted.Image).WithHint(seeHistory)
+	}
+	return wanted, nil
+}
+
+// rebuild returns the image that brings a version back.
+func (j *job) rebuild(records history.Records, args rollbackArgs) (image boards.Image, err error) {
+	wanted, err := args.choose(j.member, records)
+	if err != nil {
+		return image, err
+	}
+	if wanted.Chip != j.board.Chip.ID {
 		return image, tools.Errorf(BadImage, "version %d was for the chip %s, and %s now has %s", wanted.Version, wanted.Chip, j.member.Name(), j.board.Chip.ID).
 			WithHint("flash the file again")
 	}

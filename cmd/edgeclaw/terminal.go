@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/edgeclaw/edgeclaw/internal/service/approvals"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -46,6 +47,10 @@ func newTerminal() *terminal {
 
 func (t *terminal) progress(p tools.Progress) {
 	const barWidth = 30
+	if p.Stage == approvals.Stage { // a script's log must say why it stands still
+		t.note(printable(p.Note))
+		return
+	}
 	line := p.Stage
 	if p.Total > 0 {
 		filled := barWidth * min(p.Done, p.Total) / p.Total
@@ -93,11 +98,6 @@ func (t *terminal) readLine(ctx context.Context, prompt string) (string, error) 
 }
 
 func (t *terminal) approve(ctx context.Context, action tools.Action) (bool, error) {
-	who := "This call"
-	if action.Principal.Model {
-		who = "The model"
-	}
-	question := fmt.Sprintf("%s wants to run %s %s\nwhich needs %v. Allow it? [y/N] ", who, action.Tool, indented(action.Args), action.Needs)
-	answer, _ := t.readLine(ctx, question) // no answer is a no
+	answer, _ := t.readLine(ctx, question(action)) // no answer is a no
 	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes"), ctx.Err()
 }

@@ -1,13 +1,137 @@
 package app
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"strings"
+	"time"
 
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/edgeclaw/edgeclaw/internal/channel/mqtt"
+	"github.com/edgeclaw/edgeclaw/internal/config"
+	"github.com/edgeclaw/edgeclaw/internal/service/approvals"
+	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-type approvalServices struct{}
+const (
+	defaultExpiry, longestExpiry = time.Hour, 30 * 24 * time.Hour
+	// waitingAnswers is how many messages from the approve topic may queue.
+	waitingAnswers = 64
+	// answerPatience bounds the wait for the broker to take an answer's reply.
+	answerPatience = 10 * time.Second
+)
 
-func (a *App) approvalsPart() (part, error) { return part{}, nil }
+type approvalServices struct {
+	approvals *approvals.Desk
+}
 
-func (a *App) askPerson(context.Context, tools.Action) (bool, error) { return false, nil }
+func (a *App) approvalsPart() (part, error) {
+	settings := a.config.Approvals
+	a.approvals = approvals.New(approvals.Options{
+		Store: a.store, ExpireAfter: cmp.Or(settings.ExpireAfter, defaultExpiry), Announce: a.announceApproval, Logger: a.options.Logger,
+	})
+	built := part{tools: a.approvals.Tools(), check: a.checkApprovals, run: func(ctx context.Context) error {
+		a.approvals.Run(ctx)
+		return nil
+	}}
+	if settings.MQTT {
+		a.takeAnswers(&built)
+	}
+	return built, nil
+}
+
+// askPerson is the approver of every call that has no terminal.
+func (a *App) askPerson(ctx context.Context, action tools.Action) (bool, error) {
+	return a.approvals.Ask(ctx, action)
+}
+
+func (a *App) checkApprovals() error {
+	c, settings := a.config, a.config.Approvals
+	switch expiry := settings.ExpireAfter; {
+	case c.Has("approvals.expire_after") && (expiry < time.Second || expiry > longestExpiry):
+		return c.Faultf("approvals.expire_after", `use "1s" to "720h"`, "expire_after cannot be %v", expiry)
+	case settings.MQTT && c.MQTT.Listen != "":
+		return c.Faultf("approvals.mqtt", "use a broker with an ACL, such as Mosquitto, or answer with `edgeclaw approvals`",
+			"edgeclaw's own broker has no ACL, so whoever can send a command could approve it")
+	case settings.MQTT && !c.MQTT.On():
+		return c.Faultf("approvals.mqtt", "set broker under [mqtt]", "answers cannot come over MQTT, because there is no broker")
+	case !c.Has("approvals.notify"):
+		return nil
+	case settings.Notify.Channel == "":
+		return c.Faultf("approvals.notify", `write it as notify = { channel = "pushover" }`, "notify has no channel")
+	}
+	if err := a.outbox.Check(a.notifyAddress()); err != nil {
+		cause := tools.AsError(err)
+		return c.Faultf("approvals.notify", cause.Hint, "notify: %s", cause.Message)
+	}
+	return nil
+}
+
+func (a *App) notifyAddress() (channel, recipient string) {
+	notify := a.config.Approvals.Notify
+	if channel, recipient = strings.ToLower(notify.Channel), notify.Recipient; channel == "mqtt" {
+		recipient = cmp.Or(recipient, "approvals")
+	}
+	return channel, recipient
+}
+
+func (a *App) announceApproval(tx *bolt.Tx, event string, request approvals.Request) error {
+	err := a.events.AddTx(tx, event, request)
+	if err != nil || event != approvals.Wanted || a.config.Approvals.Notify == (config.Notify{}) {
+		return err
+	}
+	message := outbox.Message{ID: "approval-" + request.ID, Subject: a.config.Device + " asks to run " + request.Tool, Text: request.Text()}
+	message.Channel, message.Recipient = a.notifyAddress()
+	if message.Payload, err = json.Marshal(request); err != nil {
+		return err
+	}
+	return a.outbox.Put(tx, message)
+}
+
+// takeAnswers has the part listen on the approve topic too.
+func (a *App) takeAnswers(built *part) {
+	answers, expire := make(chan mqtt.Message, waitingAnswers), built.run
+	built.prepare = func() error {
+		if a.config.MQTT.Username+a.config.MQTT.CertFile == "" {
+			a.options.Logger.Warn("the broker takes this device with no login: unless its ACL guards the approve topic, any requester can approve")
+		}
+		_, err := a.network.channel.Listen(a.network.channel.Topic("approve"), func(m mqtt.Message) {
+			if len(m.Payload) == 0 { // which clears a retained message
+				return
+			}
+			m.Payload = append([]byte(nil), m.Payload[:min(len(m.Payload), approvals.MaxMessage+1)]...)
+			select {
+			case answers <- m:
+			default: // it gets no reply, and is sent again
+			}
+		})
+		return err
+	}
+	built.run = func(ctx context.Context) error {
+		ended := make(chan error, 1)
+		go func() { ended <- expire(ctx) }()
+		for {
+			select {
+			case err := <-ended:
+				return err
+			case m := <-answers:
+				a.replyToAnswer(ctx, a.approvals.Receive(m.Payload, m.Retained))
+			}
+		}
+	}
+}
+
+func (a *App) replyToAnswer(ctx context.Context, reply tools.Reply) {
+	if !reply.OK {
+		a.options.Logger.Warn("an answer on the approve topic was refused", "reason", reply.Error.Message)
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerPatience)
+	defer cancel()
+	payload, _ := json.Marshal(reply) // its parts are JSON already
+	if err := a.network.channel.Reply(ctx, cmp.Or(reply.ID, "_"), payload); err != nil {
+		a.options.Logger.Warn("the reply to an answer on the approve topic was not sent", "error", err)
+	}
+}

@@ -1,3 +1,17 @@
 package app
 
-func (a *App) workflowsPart() (part, error) { return part{}, nil }
+import (
+	"context"
+
+	"github.com/edgeclaw/edgeclaw/internal/service/workflow"
+)
+
+func (a *App) workflowsPart() (part, error) {
+	runner := workflow.New(workflow.Options{
+		Store: a.store, Registry: a.registry, Workspace: a.config.Home.Workspace(), Announce: a.events.AddTx, Logger: a.options.Logger,
+	})
+	return part{tools: runner.Tools(), run: func(ctx context.Context) error {
+		runner.Resume(ctx)
+		return nil
+	}}, nil
+}

@@ -23,7 +23,11 @@ import (
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-const maxTimeout = time.Hour
+const (
+	maxTimeout = time.Hour
+	// maxStdin is within Linux's 128 KiB for one argument, which is how it travels.
+	maxStdin = 120 << 10
+)
 
 // Options configure the shell tool.
 type Options struct {
@@ -39,6 +43,7 @@ type Options struct {
 type arguments struct {
 	// The longest command fits Linux's 128 KiB for one argument, in any script.
 	Command string  `json:"command" min:"1" max:"32000"`
+	Stdin   string  `json:"stdin,omitempty" jsonschema:"text for its standard input"`
 	Timeout float64 `json:"timeout_seconds,omitempty" default:"60" min:"0.001" max:"3600"`
 	Network bool    `json:"network,omitempty" jsonschema:"allow network access"`
 }
@@ -68,6 +73,10 @@ func needs(args arguments) (tools.Needs, error) {
 	if strings.ContainsRune(args.Command, 0) {
 		return tools.Needs{}, tools.Errorf(tools.InvalidArgs, "the command holds a NUL character").
 			WithHint(`take it out; printf '\0' writes one`)
+	}
+	if len(args.Stdin) > maxStdin || strings.ContainsRune(args.Stdin, 0) {
+		return tools.Needs{}, tools.Errorf(tools.InvalidArgs, "stdin must be text of at most %d bytes, with no NUL character", maxStdin).
+			WithHint("put it in a workspace file, and have the command read that")
 	}
 	if args.Network {
 		return tools.Needs{All: []tools.Class{tools.Exec, tools.Net}}, nil
@@ -115,7 +124,7 @@ func run(ctx context.Context, box *sandbox.Sandbox, args arguments) (result, err
 	stdout, stderr := &excerpt{flooded: flooded}, &excerpt{flooded: flooded}
 
 	ended, err := box.Run(ctx, sandbox.Command{
-		Args: []string{interpreter(), "-c", "--", args.Command}, Network: args.Network, Stdout: stdout, Stderr: stderr,
+		Args: commandLine(args), Network: args.Network, Stdout: stdout, Stderr: stderr,
 	})
 	outcome := result{ExitCode: ended.ExitCode, Stdout: stdout.String(), Stderr: stderr.String(), Sandbox: ended.Backend}
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
@@ -130,6 +139,15 @@ func run(ctx context.Context, box *sandbox.Sandbox, args arguments) (result, err
 		return result{}, failure(outcome, args.Network)
 	}
 	return outcome, nil
+}
+
+// commandLine passes stdin as a positional parameter, which no shell reads as syntax.
+func commandLine(args arguments) []string {
+	line := []string{interpreter(), "-c", "--", args.Command}
+	if args.Stdin == "" {
+		return line
+	}
+	return append([]string{"/bin/sh", "-c", `printf %s "$1" 2>/dev/null | { shift; exec "$@"; }`, "edgeclaw", args.Stdin}, line...)
 }
 
 func failure(outcome result, network bool) error {

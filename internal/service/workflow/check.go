@@ -1,0 +1,172 @@
+package workflow
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/placeholder"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	maxPlan  = 256 << 10
+	maxDepth = 3
+	// maxSteps counts those of nested workflows too.
+	maxSteps = 200
+	// answerTool is never a step: an earlier result, such as a model's, could choose the answer.
+	answerTool = "approval_answer"
+)
+
+// needs asks for no right beyond read, because each step is judged by itself. A
+// workflow with effects leads with write, so that it is recorded and never repeated.
+func (r *Runner) needs(p plan) (tools.Needs, error) {
+	if size := len(encode(p)); size > maxPlan {
+		return tools.Needs{}, tools.Errorf(tools.TooLarge, "the workflow is %d bytes, and the limit is %d", size, maxPlan).
+			WithHint("put the data in a workspace file, and give its path")
+	}
+	if p.ID != "" {
+		if err := names.CheckID(p.ID); err != nil {
+			return tools.Needs{}, tools.Errorf(tools.InvalidArgs, "workflow_id: %v", err)
+		}
+	}
+	if _, taken := p.Inputs[stepsRoot]; taken {
+		return tools.Needs{}, tools.Errorf(tools.InvalidArgs, "an input cannot be named %q", stepsRoot).WithHint("that name is for earlier results")
+	}
+	if err := measure(encode(p), 1, new(int)); err != nil {
+		return tools.Needs{}, err
+	}
+	changes, err := r.check(nil, p)
+	if changes {
+		return tools.Needs{OneOf: []tools.Class{tools.Write, tools.Read}}, err
+	}
+	return tools.Needs{All: []tools.Class{tools.Read}}, err
+}
+
+// measure bounds the nesting before any check descends into it.
+func measure(args json.RawMessage, depth int, count *int) error {
+	var outline struct {
+		Steps []struct {
+			Tool            string
+			Arguments, Args json.RawMessage
+		}
+	}
+	if depth > maxDepth {
+		return tooDeep()
+	}
+	unreadable := tools.Errorf(tools.InvalidArgs, "a nested workflow has no list of steps, each with its tool").
+		WithHint(`write its arguments as {"steps": [{"tool": "NAME", "arguments": {…}}]}`)
+	if json.Unmarshal(args, &outline) != nil || len(outline.Steps) == 0 {
+		return unreadable
+	}
+	for _, s := range outline.Steps {
+		if *count++; *count > maxSteps {
+			return tools.Errorf(tools.TooLarge, "with those nested in it, the workflow has more than %d steps", maxSteps).WithHint("split it")
+		}
+		if s.Arguments == nil {
+			s.Arguments = s.Args
+		}
+		if s.Tool == "" {
+			return unreadable
+		}
+		if s.Tool == runTool {
+			if err := measure(s.Arguments, depth+1, count); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func tooDeep() error {
+	return tools.Errorf(tools.TooLarge, "workflows nest at most %d deep", maxDepth).WithHint("put the steps in one list")
+}
+
+// check finds all that can be known to fail before the first step runs, and whether
+// any step may have an effect. With no caller, it leaves policy out.
+func (r *Runner) check(who *tools.Principal, p plan) (changes bool, _ error) {
+	for i, s := range p.Steps {
+		effect, err := r.checkStep(who, p, i)
+		if err != nil {
+			code := tools.AsError(err).Code
+			if excused := code == tools.Denied && who == nil || code == tools.Unavailable && p.goesOnAfter(i); !excused {
+				return false, fmt.Errorf("no step ran, because of %s: %w", p.label(i), err)
+			}
+		}
+		changes = changes || effect || s.ApprovalRequired
+	}
+	return changes, nil
+}
+
+// checkStep assumes the worst of a step whose arguments are not known yet.
+func (r *Runner) checkStep(who *tools.Principal, p plan, i int) (changes bool, _ error) {
+	tool, err := r.options.Registry.Describe(p.Steps[i].Tool)
+	if err != nil {
+		return false, err
+	}
+	if tool.Name == answerTool {
+		return false, tools.Errorf(tools.InvalidArgs, "a workflow cannot answer a request for approval").WithHint("a person does, with `edgeclaw approvals`")
+	}
+	mayChange := tools.Action{Needs: tool.Risk}.Changes()
+	uses, err := p.uses(i)
+	for _, reference := range uses {
+		_, unknown := p.source(i, reference)
+		err = cmp.Or(err, unknown)
+	}
+	if err != nil {
+		return false, err
+	}
+	if len(uses) == 0 {
+		changes, err = r.preview(who, p, i, nil)
+		return changes || err != nil && mayChange, err
+	}
+	// Stand-ins for the results show up what would fail whatever they are.
+	for _, standIn := range []json.Number{"0", "1"} {
+		if _, err = r.preview(who, p, i, standIns(uses, standIn)); err == nil || !dependsOnValues(err) {
+			return mayChange, err
+		}
+	}
+	return mayChange, nil
+}
+
+func (r *Runner) preview(who *tools.Principal, p plan, i int, results map[string]any) (changes bool, _ error) {
+	request, err := p.request(i, results)
+	if err != nil {
+		return false, err
+	}
+	action, _, err := r.options.Registry.Preview(*cmp.Or(who, &tools.Principal{Origin: tools.Config}), request)
+	if err == nil && who != nil && action.Tool == runTool {
+		var inner plan
+		if err = decode(action.Args, &inner); err == nil {
+			_, err = r.check(who, inner)
+		}
+	}
+	return action.Changes(), err
+}
+
+// standIns builds results that have value wherever a placeholder looks.
+func standIns(uses []placeholder.Reference, value any) map[string]any {
+	results := map[string]any{}
+	for _, path := range uses {
+		holder := results
+		for _, field := range path[1 : len(path)-1] {
+			next, isObject := holder[field].(map[string]any)
+			if !isObject {
+				next = map[string]any{}
+				holder[field] = next
+			}
+			holder = next
+		}
+		holder[path[len(path)-1]] = value
+	}
+	return results
+}
+
+func dependsOnValues(err error) bool {
+	failure := tools.AsError(err)
+	return !slices.Contains([]tools.Code{tools.Denied, tools.UnknownTool, tools.Unavailable}, failure.Code) &&
+		!strings.Contains(failure.Message, ": unknown argument ") && !strings.HasSuffix(failure.Message, `" is missing`)
+}
