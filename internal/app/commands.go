@@ -1,14 +1,76 @@
 package app
 
-import "context"
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"sync"
 
-type commandServices struct{}
+	"github.com/edgeclaw/edgeclaw/internal/channel/mqtt"
+	"github.com/edgeclaw/edgeclaw/internal/service/commands"
+	"github.com/edgeclaw/edgeclaw/peripherals"
+)
+
+type commandServices struct {
+	commands *commands.Service
+}
 
 func (a *App) commandsPart() (part, error) {
-	return part{run: func(ctx context.Context) error {
-		if a.network.channel != nil {
-			a.network.channel.Run(ctx)
-		}
+	a.commands = commands.New(commands.Options{
+		Store: a.store, Gate: a.registry, Outbox: a.outbox, Boards: a.boardsOfCall(), Logger: a.options.Logger,
+	})
+	return part{tools: a.commands.Tools(), prepare: a.openCommands, run: a.runCommands}, nil
+}
+
+func (a *App) takeCommand(command mqtt.Command) { a.commands.Take(commands.Command(command)) }
+
+func (a *App) openCommands() error {
+	if a.network.channel == nil {
 		return nil
-	}}, nil
+	}
+	return a.commands.Open(a.network.channel)
+}
+
+func (a *App) runCommands(ctx context.Context) error {
+	if a.network.channel == nil {
+		return nil
+	}
+	// The connection outlives ctx, to carry the last replies.
+	online, goOffline := context.WithCancel(context.WithoutCancel(ctx))
+	var connection sync.WaitGroup
+	connection.Go(func() { a.network.channel.Run(online) })
+	a.commands.Run(ctx)
+	goOffline()
+	connection.Wait()
+	return nil
+}
+
+// boardsOfCall errs towards more boards, which only makes a command wait for more.
+func (a *App) boardsOfCall() func(tool, board string) []string {
+	takesBoard := sync.OnceValue(func() map[string]bool {
+		takes := map[string]bool{}
+		for _, info := range a.registry.List() {
+			var schema struct{ Properties map[string]json.RawMessage }
+			takes[info.Name] = json.Unmarshal(info.Parameters, &schema) == nil && schema.Properties["board"] != nil
+		}
+		return takes
+	})
+	return func(tool, board string) (names []string) {
+		if !takesBoard()[tool] {
+			return nil
+		}
+		for _, p := range a.boards.Peripherals() {
+			if strings.EqualFold(p.Name(), board) {
+				return []string{p.Name()}
+			}
+			// The host's own pins are no candidate for a flash or a console.
+			_, programmable := p.(peripherals.Programmable)
+			_, talks := p.(peripherals.Talker)
+			candidate := programmable || talks || !strings.HasPrefix(tool, "hardware_") && !strings.HasPrefix(tool, "serial_")
+			if board == "" && candidate || strings.EqualFold(p.Board().ID, board) {
+				names = append(names, p.Name())
+			}
+		}
+		return names
+	}
 }

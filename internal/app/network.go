@@ -3,8 +3,11 @@ package app
 import (
 	"cmp"
 
+	bolt "go.etcd.io/bbolt"
+
 	"github.com/edgeclaw/edgeclaw/internal/channel/broker"
 	"github.com/edgeclaw/edgeclaw/internal/channel/mqtt"
+	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -31,7 +34,7 @@ func (a *App) checkNetwork() error {
 	}
 	if err == nil && settings.On() {
 		_, err = mqtt.New(mqtt.Options{
-			Device: a.config.Device, Broker: cmp.Or(settings.Broker, "localhost"), Call: a.registry.Call,
+			Device: a.config.Device, Broker: cmp.Or(settings.Broker, "localhost"), Take: a.takeCommand,
 			KeepAlive: settings.KeepAlive, MaxMessage: settings.MaxMessage,
 		})
 	}
@@ -67,10 +70,14 @@ func (a *App) prepareChannel(sendOnly bool) error {
 		Broker: settings.Broker, Username: settings.Username, Password: cmp.Or(password, settings.Password),
 		CAFile: settings.CAFile, CertFile: settings.CertFile, KeyFile: settings.KeyFile,
 		KeepAlive: settings.KeepAlive, MaxMessage: settings.MaxMessage,
-		Call: a.registry.Call, SendOnly: sendOnly, Status: a.status, Logger: a.options.Logger,
+		Take: a.takeCommand, Remembered: a.rememberedFilters(), Remember: a.rememberFilters,
+		SendOnly: sendOnly, Status: a.status, Logger: a.options.Logger,
 	}
 	if settings.Listen != "" {
-		own, err := broker.Start(broker.Options{Listen: settings.Listen, Users: settings.Users, MaxMessage: settings.MaxMessage, Logger: a.options.Logger})
+		own, err := broker.Start(broker.Options{
+			Listen: settings.Listen, Users: settings.Users, MaxMessage: settings.MaxMessage,
+			AwaitDaemon: true, Logger: a.options.Logger,
+		})
 		if err != nil && tools.AsError(err).Code == tools.Unavailable {
 			return err // the host's fault, and not the config's
 		}
@@ -84,6 +91,28 @@ func (a *App) prepareChannel(sendOnly bool) error {
 		return a.config.Blame("mqtt", err)
 	}
 	return nil
+}
+
+// The broker's session outlives the daemon, so its subscriptions are noted in
+// one record, which changes only with the groups and the topics listened to.
+const sessionBucket, filtersKey = "mqtt", "filters"
+
+func (a *App) rememberedFilters() (filters []string) {
+	_ = a.store.View(func(tx *bolt.Tx) (err error) { // without them, a stale subscription only wastes traffic
+		filters, _, err = store.Get[[]string](tx, sessionBucket, []byte(filtersKey))
+		return err
+	})
+	return filters
+}
+
+func (a *App) rememberFilters(filters []string) {
+	if a.config.MQTT.Listen != "" { // its sessions end with the daemon
+		return
+	}
+	save := func(tx *bolt.Tx) error { return store.Put(tx, sessionBucket, []byte(filtersKey), filters) }
+	if a.store.Update(save) != nil {
+		a.store.Later(save)
+	}
 }
 
 // status is what the retained status says beside "online".

@@ -42,12 +42,16 @@ type Options struct {
 	// MaxMessage is the daemon's limit for a request, 4 MiB by default. Twice as
 	// much gets through, for the daemon to refuse; past that the sender is cut off.
 	MaxMessage int
-	Logger     *slog.Logger
+	// AwaitDaemon has other clients wait at their login until the daemon has
+	// subscribed, so that no command is acknowledged with nobody to receive it.
+	AwaitDaemon bool
+	Logger      *slog.Logger
 }
 
 // Broker is a running broker.
 type Broker struct {
 	server         *mochi.Server
+	sessions       *sessions
 	listener       net.Listener
 	logger         *slog.Logger
 	user, password string
@@ -77,7 +81,11 @@ func Start(options Options) (*Broker, error) {
 	limits.MaximumMessageExpiryInterval = 0
 	// mochi's own log would hold whole packets, passwords included.
 	b.server = mochi.New(&mochi.Options{Capabilities: limits, Logger: slog.New(slog.DiscardHandler)})
-	if err := b.server.AddHook(logins, nil); err != nil {
+	b.sessions = &sessions{server: b.server, ownUser: b.user, open: make(chan struct{})}
+	if !options.AwaitDaemon {
+		b.sessions.admitAll()
+	}
+	if err := errors.Join(b.server.AddHook(logins, nil), b.server.AddHook(b.sessions, nil)); err != nil {
 		return nil, err
 	}
 	if b.listener, err = listen(options.Listen, len(options.Users) > 0); err != nil {
@@ -115,6 +123,7 @@ func (b *Broker) Close() {
 		}
 	}
 	b.stop()
+	b.sessions.admitAll()
 	b.workers.Wait()
 }
 

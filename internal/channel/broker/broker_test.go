@@ -25,7 +25,8 @@ const stuck = time.Minute
 type running struct {
 	*broker.Broker
 	mosquitto.Client
-	log *bytes.Buffer
+	log   *bytes.Buffer
+	taken chan string // the ids of the daemon's commands
 }
 
 func start(t *testing.T, options broker.Options) running {
@@ -35,7 +36,7 @@ func start(t *testing.T, options broker.Options) running {
 	b, err := broker.Start(options)
 	must(t, err)
 	t.Cleanup(b.Close)
-	return running{b, mosquitto.ClientFor(t, b.URL()), log}
+	return running{b, mosquitto.ClientFor(t, b.URL()), log, make(chan string, 16)}
 }
 
 func (r running) address() string { return strings.TrimPrefix(r.URL(), "tcp://") }
@@ -50,9 +51,14 @@ func (r running) finalLog() string {
 func (r running) daemon(t *testing.T, maxMessage int) (stop func()) {
 	t.Helper()
 	user, password := r.Login()
+	var channel *mqtt.Channel
 	channel, err := mqtt.New(mqtt.Options{
 		Device: "shed", Broker: r.URL(), Username: user, Password: password, MaxMessage: maxMessage,
-		Call: func(context.Context, tools.Principal, tools.Request) tools.Reply { return tools.Reply{OK: true} },
+		Take: func(c mqtt.Command) {
+			c.Safe()
+			r.taken <- c.ID
+			channel.Answer(c.ID, fmt.Appendf(nil, `{"id":%q,"ok":true}`, c.ID))
+		},
 	})
 	must(t, err)
 	ctx, cancel := context.WithCancel(context.Background())

@@ -8,11 +8,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"hash/maphash"
 	"log/slog"
 	"maps"
 	"math"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,7 +26,7 @@ const (
 	largestMaxMessage = 64 << 20
 )
 
-// Options configure a [Channel]. Device, Broker and Call are required.
+// Options configure a [Channel]. Device, Broker and Take are required.
 type Options struct {
 	Device string
 	Groups []string
@@ -38,8 +38,15 @@ type Options struct {
 	CAFile, CertFile, KeyFile string
 	KeepAlive                 time.Duration // a minute by default
 	MaxMessage                int           // of a request, in bytes; 4 MiB by default
-	Call                      func(context.Context, tools.Principal, tools.Request) tools.Reply
-	// SendOnly makes a channel that publishes and no more. It needs no Call, takes
+	// Take gets each command, one at a time and in order. It must not wait:
+	// meanwhile no other message is read.
+	Take func(Command)
+	// The broker's session keeps subscriptions from one start to the next, and
+	// cannot list them. Remember is given the filters when they change, and
+	// Remembered has the last that it got, so that stale ones can be dropped.
+	Remembered []string
+	Remember   func(filters []string)
+	// SendOnly makes a channel that publishes and no more. It needs no Take, takes
 	// no command, leaves those that the broker holds, and does not touch the status.
 	SendOnly bool
 	// Status gives the fields of the retained status. Replies wait while it runs.
@@ -56,7 +63,8 @@ type Channel struct {
 	link      atomic.Pointer[link] // nil while offline
 	ready     chan struct{}
 	refresh   chan struct{}
-	calls     calls
+	twins     twins
+	suspects  suspects
 	replies   *replies
 	listeners listeners
 }
@@ -77,8 +85,9 @@ func New(options Options) (*Channel, error) {
 	c := &Channel{
 		options: options, endpoint: endpoint,
 		ready: make(chan struct{}), refresh: make(chan struct{}, 1),
-		listeners: listeners{changed: make(chan struct{}, 1)},
-		calls:     calls{maxBytes: 4 * max(options.MaxMessage, defaultMaxMessage)},
+		listeners: listeners{changed: make(chan struct{}, 1), held: options.Remembered, remembered: options.Remembered},
+		twins:     twins{seed: maphash.MakeSeed()},
+		suspects:  suspects{failures: map[string]int{}, alone: make(chan struct{}, 1)},
 	}
 	c.replies = newReplies(c.Topic("reply/"), options.Logger)
 	c.commands = []string{c.Topic("cmd")}
@@ -104,8 +113,8 @@ func (o Options) check() error {
 		return badSetting("max_message is %d bytes", o.MaxMessage).WithHint("use 1 to %d", largestMaxMessage)
 	case o.Password != "" && o.Username == "":
 		return badSetting("has a password but no username").WithHint("set username too: MQTT cannot send a password alone")
-	case o.Call == nil && !o.SendOnly:
-		return tools.Errorf(tools.Internal, "the MQTT channel was given nothing to call")
+	case o.Take == nil && !o.SendOnly:
+		return tools.Errorf(tools.Internal, "the MQTT channel was given nothing to take its commands")
 	}
 	return nil
 }
@@ -114,18 +123,10 @@ func badSetting(format string, args ...any) *tools.Error {
 	return tools.Errorf(tools.InvalidArgs, "[mqtt] "+format, args...)
 }
 
-// Run serves requests until ctx ends, and keeps trying while the broker is out
-// of reach. Then it cancels the running calls, waits for them, sends their
-// replies and goes offline. Call it once.
+// Run stays connected until ctx ends, and keeps trying while the broker is out
+// of reach. Then it sends the replies that it holds and goes offline. Call it once.
 func (c *Channel) Run(ctx context.Context) {
-	// The link outlives ctx, to carry the last replies.
-	online, goOffline := context.WithCancel(context.WithoutCancel(ctx))
-	var connection sync.WaitGroup
-	connection.Go(func() { c.stayConnected(online, func(m inbound) { c.receive(ctx, m) }) })
-	<-ctx.Done()
-	c.calls.finish()
-	goOffline()
-	connection.Wait()
+	c.stayConnected(ctx)
 	if unsent := c.replies.count(); unsent > 0 {
 		c.options.Logger.Warn("stopping with MQTT replies that the broker has not acknowledged", "replies", unsent)
 	}

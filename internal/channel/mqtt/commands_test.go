@@ -114,28 +114,6 @@ func TestProgressComesThinnedAtQoS0BeforeTheReply(t *testing.T) {
 	}
 }
 
-func TestSlowCallsBlockNobodyUntilAllPlacesAreTaken(t *testing.T) {
-	t.Parallel()
-	broker, shed, replies := serving(t, Options{})
-	// Far more than the 20 that Mosquitto lets go unacknowledged.
-	broker.With("-l").Publish(cmdTopic, bytes.Repeat([]byte(`{"id":"slow","tool":"wait"}`+"\n"), maxCalls-1))
-	for range maxCalls - 1 {
-		await(t, shed.waiting, "a slow call to begin")
-	}
-	ping(t, broker.Client, replies)
-
-	broker.Publish(cmdTopic, []byte(`{"id":"slow","tool":"wait"}`))
-	await(t, shed.waiting, "the last slow call to begin")
-	broker.Publish(cmdTopic, []byte(`{"id":"late","tool":"echo"}`))
-	expectRefusal(t, replies, "late", tools.Busy, "64 calls are running")
-
-	close(shed.release)
-	for range maxCalls {
-		expect(t, replies, replyTopic+"slow", `{"id":"slow","ok":true,"result":{}}`)
-	}
-	ping(t, broker.Client, replies)
-}
-
 func TestABurstOfCommandsIsAnsweredInFull(t *testing.T) {
 	t.Parallel()
 	broker, _, replies := serving(t, Options{})
@@ -149,8 +127,8 @@ func TestABurstOfCommandsIsAnsweredInFull(t *testing.T) {
 	for len(unanswered) > 0 {
 		var reply tools.Reply
 		must(t, json.Unmarshal(replies.Next().Payload, &reply))
-		if !unanswered[reply.ID] || !reply.OK && reply.Error.Code != tools.Busy {
-			t.Fatalf("got %+v, want one result or busy for each id", reply)
+		if !unanswered[reply.ID] || !reply.OK {
+			t.Fatalf("got %+v, want one result for each id", reply)
 		}
 		delete(unanswered, reply.ID)
 	}

@@ -21,11 +21,11 @@ const (
 )
 
 // stayConnected makes one connection after another until ctx ends.
-func (c *Channel) stayConnected(ctx context.Context, receive func(inbound)) {
+func (c *Channel) stayConnected(ctx context.Context) {
 	trouble := outage{logger: c.options.Logger.With("broker", c.endpoint.String())}
 	for {
 		var since time.Time
-		err := c.connectOnce(ctx, receive, func() {
+		err := c.connectOnce(ctx, func() {
 			since = time.Now()
 			trouble.connected()
 			select {
@@ -52,8 +52,8 @@ func (c *Channel) stayConnected(ctx context.Context, receive func(inbound)) {
 }
 
 // connectOnce is the life of one connection.
-func (c *Channel) connectOnce(ctx context.Context, receive func(inbound), announced func()) error {
-	l, err := openLink(ctx, c.endpoint, c.options, c.offlineStatus(), receive)
+func (c *Channel) connectOnce(ctx context.Context, announced func()) error {
+	l, err := openLink(ctx, c.endpoint, c.options, c.offlineStatus(), c.receive)
 	if err != nil {
 		return err
 	}

@@ -150,15 +150,6 @@ func TestARestartedBrokerGetsTheSubscriptionsAndStatusAgain(t *testing.T) {
 	expect(t, replies, replyTopic+"g", `{"id":"g","ok":true,"result":{}}`)
 }
 
-func TestACommandSentWhileTheDeviceIsOffIsNotRunLater(t *testing.T) {
-	t.Parallel()
-	broker, shed, replies := serving(t, Options{})
-	shed.stop()
-	broker.Publish(cmdTopic, []byte(`{"id":"stale","tool":"echo"}`))
-	online(t, Options{Broker: broker.URL()})
-	ping(t, broker.Client, replies)
-}
-
 func TestAStopDoesNotWaitForABrokerThatNeverAnswers(t *testing.T) {
 	t.Parallel()
 	accepted := make(chan struct{}, 1)

@@ -77,23 +77,35 @@ func (d *device) gate() *tools.Registry {
 // launch runs a channel until the test ends. The device is "shed" unless named.
 func launch(t *testing.T, options Options) *device {
 	t.Helper()
-	d := &device{t: t, waiting: make(chan struct{}, 2*maxCalls), release: make(chan struct{})}
+	d := &device{t: t, waiting: make(chan struct{}, 1), release: make(chan struct{})}
 	gate := d.gate()
 	if options.Device == "" {
 		options.Device = "shed"
 	}
 	options.Logger = slog.New(slog.NewTextHandler(&d.log, nil))
-	options.Call = func(ctx context.Context, who tools.Principal, request tools.Request) tools.Reply {
-		d.calls.Add(1)
-		return gate.Call(ctx, who, request)
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	var calls sync.RWMutex
+	if options.Take == nil {
+		options.Take = func(c Command) {
+			d.calls.Add(1)
+			c.Safe()
+			calls.RLock()
+			go func() {
+				defer calls.RUnlock()
+				report, end := d.Progress(c.ID)
+				reply := gate.Call(tools.WithProgress(ctx, report), tools.Principal{Origin: tools.MQTT}, c.Request)
+				end()
+				d.Answer(c.ID, encodeReply(reply))
+			}()
+		}
 	}
 	var err error
 	d.Channel, err = New(options)
 	must(t, err)
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { d.Run(ctx) })
-	d.stop = func() { cancel(); running.Wait() }
+	connected, goOffline := context.WithCancel(context.Background())
+	running.Go(func() { d.Run(connected) })
+	d.stop = func() { cancel(); calls.Lock(); goOffline(); calls.Unlock(); running.Wait() }
 	t.Cleanup(func() {
 		if d.stop(); t.Failed() {
 			t.Logf("the channel's log:\n%s", &d.log)

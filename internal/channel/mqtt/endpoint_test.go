@@ -2,7 +2,6 @@ package mqtt
 
 import (
 	"bytes"
-	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -158,7 +157,7 @@ func TestAFailedConnectionIsLoggedWithItsFix(t *testing.T) {
 
 // configured makes a channel that is never run.
 func configured(options Options) (*Channel, error) {
-	options.Call = func(context.Context, tools.Principal, tools.Request) tools.Reply { return tools.Reply{} }
+	options.Take = func(Command) {}
 	return New(options)
 }
 

@@ -29,6 +29,9 @@ type inbound struct {
 	// An oversized message has no payload, only its size and perhaps its id.
 	oversized int
 	id        string
+
+	packet      uint16 // 0 at QoS 0
+	redelivered bool
 }
 
 // newInbound reads a message as limited passed it on.

@@ -43,6 +43,7 @@ type link struct {
 
 	unacked chan struct{} // a token for each place taken in the window
 	queue   chan publication
+	acks    acks
 }
 
 type publication struct {
@@ -52,9 +53,9 @@ type publication struct {
 	acked   chan error // nil for QoS 0
 }
 
-// openLink connects and logs in. receive gets one message at a time, which is
-// acknowledged when it returns, so it must not wait for anything.
-func openLink(ctx context.Context, broker endpoint, options Options, will publication, receive func(inbound)) (*link, error) {
+// openLink connects and logs in. receive gets one message at a time, and must not
+// wait for anything. The broker keeps the message until safe is called.
+func openLink(ctx context.Context, broker endpoint, options Options, will publication, receive func(m inbound, safe func())) (*link, error) {
 	opening, cancel := context.WithTimeoutCause(ctx, connectTimeout, errNoAnswer)
 	defer cancel()
 	conn, err := broker.dial(opening)
@@ -64,6 +65,7 @@ func openLink(ctx context.Context, broker endpoint, options Options, will public
 	l := &link{conn: conn, unacked: make(chan struct{}, window), queue: make(chan publication, maxPosts+window)}
 	l.alive, l.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 
+	l.acks.due = make(chan struct{}, 1)
 	guarded := limit(keepAlive(conn, options.KeepAlive), options.MaxMessage)
 	settings := paho.NewClientOptions().
 		SetCustomOpenConnectionFn(func(*url.URL, paho.ClientOptions) (net.Conn, error) { return guarded, nil }).
@@ -72,15 +74,22 @@ func openLink(ctx context.Context, broker endpoint, options Options, will public
 		SetClientID("edgeclaw-" + options.Device).
 		SetUsername(options.Username).
 		SetPassword(options.Password).
-		// Commands have no expiry, so none may wait in the broker for a device that is off.
-		SetCleanSession(!options.SendOnly).
-		SetAutoAckDisabled(options.SendOnly).
+		// Even to send only: a clean session would wipe the commands that wait for the device.
+		SetCleanSession(false).
+		SetAutoAckDisabled(true).
 		SetAutoReconnect(false).
 		SetKeepAlive(options.KeepAlive).
 		SetPingTimeout(math.MaxInt64). // keepAlive is the judge of that
 		SetConnectionLostHandler(func(_ paho.Client, err error) { l.fail(err) }).
 		SetDefaultPublishHandler(func(_ paho.Client, m paho.Message) {
-			receive(newInbound(m.Topic(), m.Payload(), m.Retained()))
+			if options.SendOnly {
+				return // unacknowledged, so it comes again
+			}
+			message, safe := newInbound(m.Topic(), m.Payload(), m.Retained()), func() {}
+			if m.Qos() > 0 {
+				message.packet, message.redelivered, safe = m.MessageID(), m.Duplicate(), l.acks.hold(m.Ack)
+			}
+			receive(message, safe)
 		})
 	if !options.SendOnly {
 		settings.SetBinaryWill(will.topic, will.payload, 1, will.retain)
@@ -98,6 +107,7 @@ func openLink(ctx context.Context, broker endpoint, options Options, will public
 		return nil, err
 	}
 	go l.write()
+	go l.acks.run(l.alive)
 	return l, nil
 }
 
@@ -188,6 +198,8 @@ func (l *link) write() {
 				l.client.Publish(p.topic, 0, p.retain, p.payload)
 				continue
 			}
+			// A reply that ends the connection must not bring its command back for ever.
+			l.acks.flush()
 			token := l.client.Publish(p.topic, 1, p.retain, p.payload)
 			go func() {
 				p.acked <- l.await(token)

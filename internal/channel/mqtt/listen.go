@@ -45,10 +45,11 @@ type listener struct {
 type listeners struct {
 	changed chan struct{}
 
-	mu       sync.Mutex
-	all      []*listener // replaced, never changed in place
-	held     []string    // the filters that the broker's session may have
-	greeters []func()
+	mu         sync.Mutex
+	all        []*listener // replaced, never changed in place
+	held       []string    // the filters that the broker's session may have
+	remembered []string    // what Options.Remember last got
+	greeters   []func()
 }
 
 func (s *listeners) add(added *listener) (stop func()) {
@@ -98,8 +99,40 @@ func (s *listeners) plan(l *link, commands []string) (fresh, stale []string) {
 		}
 	}
 	stale = without(s.held, slices.Concat(wanted, commands))
-	s.held = distinct(slices.Concat(s.held, wanted))
+	s.held = distinct(slices.Concat(s.held, wanted, commands[1:]))
 	return distinct(fresh), stale
+}
+
+// found notes a subscription that the session has had since an earlier start.
+func (s *listeners) found(filter string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.Contains(s.held, filter) {
+		s.held = append(slices.Clip(s.held), filter)
+		signal(s.changed)
+	}
+}
+
+// overlapping counts the further subscriptions by which a command can come.
+func (s *listeners) overlapping(topic string) (count int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, filter := range s.held {
+		if filter != topic && matches(filter, topic) {
+			count++
+		}
+	}
+	return count
+}
+
+func (s *listeners) remember(save func([]string)) {
+	s.mu.Lock()
+	held, changed := s.held, !slices.Equal(s.held, s.remembered)
+	s.remembered = held
+	s.mu.Unlock()
+	if changed && save != nil {
+		save(held)
+	}
 }
 
 func (s *listeners) dropped(filters []string) {
@@ -115,6 +148,7 @@ func (c *Channel) renewListeners(l *link) error {
 		return err
 	}
 	c.listeners.dropped(stale)
+	c.listeners.remember(c.options.Remember)
 	refused, err := l.subscribe(fresh, 0)
 	for _, filter := range refused {
 		warn(c.options.Logger, "not listening to an MQTT topic", refusedSubscription(filter))

@@ -14,6 +14,12 @@ const (
 	maxProgress   = 2 << 10
 )
 
+// Progress gives one call the means to report on progress/<id>, until end.
+func (c *Channel) Progress(id string) (report func(tools.Progress), end func()) {
+	p := &progress{id: id, send: func(payload []byte) { c.Post(c.Topic("progress/"+topicLevel(id)), payload, false) }}
+	return p.report, p.end
+}
+
 // progress thins one call's reports: a flash makes one for each page, and the
 // line may be metered.
 type progress struct {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -59,9 +60,52 @@ func (c *Channel) Event(ctx context.Context, name string, payload []byte) error 
 	return c.deliver(ctx, "event/", name, payload)
 }
 
-// Reply is [Channel.Publish] for reply/<id>.
+// Reply is [Channel.Publish] for reply/<id>. A large reply that has ended the
+// connection several times gives way to an error that says so.
 func (c *Channel) Reply(ctx context.Context, id string, payload []byte) error {
-	return c.deliver(ctx, "reply/", topicLevel(id), payload)
+	if len(payload) <= smallReply || !c.Connected() {
+		return c.deliver(ctx, "reply/", topicLevel(id), payload)
+	}
+	failures := c.suspects.count(id, 0)
+	if failures > 0 { // it goes alone, so that the blame for another failure is its own
+		select {
+		case c.suspects.alone <- struct{}{}:
+			defer func() { <-c.suspects.alone }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if failures >= triesWhole {
+		payload = unsendable(id, payload)
+	}
+	wasConnected := c.Connected()
+	err := c.deliver(ctx, "reply/", topicLevel(id), payload)
+	if err == nil {
+		c.suspects.count(id, -failures)
+	} else if wasConnected && ctx.Err() == nil {
+		c.suspects.count(id, 1)
+	}
+	return err
+}
+
+// suspects counts, by id, the connections lost under large replies.
+type suspects struct {
+	alone chan struct{}
+
+	mu       sync.Mutex
+	failures map[string]int
+}
+
+func (s *suspects) count(id string, more int) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.failures) > maxReplies { // their sender has given up on most
+		clear(s.failures)
+	}
+	if s.failures[id] += more; s.failures[id] <= 0 {
+		delete(s.failures, id)
+	}
+	return s.failures[id]
 }
 
 func (c *Channel) deliver(ctx context.Context, kind, name string, payload []byte) error {

@@ -11,35 +11,26 @@ import (
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-func TestRunningCallsAreBoundedByTheirSize(t *testing.T) {
-	running := calls{maxBytes: 100}
-	must(t, running.enter(t.Context(), 60))
-	expectError(t, running.enter(t.Context(), 41), tools.Busy, "60 bytes")
-	running.release(60)
-	must(t, running.enter(t.Context(), 100))
-
-	stopped, stop := context.WithCancel(t.Context())
-	stop()
-	expectError(t, running.enter(stopped, 0), tools.Unavailable, "stopping")
-}
-
 func TestAFloodWhoseRepliesCannotLeaveIsBounded(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var log logBook
-		channel, err := configured(Options{Device: "shed", Broker: "pi", Logger: slog.New(slog.NewTextHandler(&log, nil))})
-		must(t, err)
-		for range maxReplies + 10 {
-			channel.receive(t.Context(), inbound{topic: cmdTopic, payload: []byte("hello")})
-			synctest.Wait()
+	var log logBook
+	channel, err := configured(Options{Device: "shed", Broker: "pi", Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	must(t, err)
+	ended, end := context.WithCancel(t.Context())
+	end()
+	acknowledged := 0
+	for sent := range maxReplies + 10 {
+		if hasRoom := channel.AwaitRoom(ended) == nil; hasRoom != (sent < backlogReplies) {
+			t.Fatalf("with %d replies unsent, room is %v", sent, hasRoom)
 		}
-		queue := channel.replies.queue
-		if len(queue) != maxReplies || strings.Count(log.String(), "\n") != 1 {
-			t.Fatalf("%d replies are held, and the log says %s", len(queue), &log)
-		}
-		if ran, refused := string(queue[backlogReplies-1].payload), string(queue[backlogReplies].payload); strings.Contains(ran, "busy") || !strings.Contains(refused, "busy") {
-			t.Errorf("the backlog's limit lies between %s and %s", ran, refused)
-		}
-	})
+		channel.receive(inbound{topic: cmdTopic, payload: []byte("{")}, func() { acknowledged++ })
+	}
+	if held := channel.replies.count(); held != maxReplies || acknowledged != maxReplies+10 || strings.Count(log.String(), "\n") != 1 {
+		t.Fatalf("%d replies are held, %d messages acknowledged, and the log says %s", held, acknowledged, &log)
+	}
+	for channel.replies.count() >= backlogReplies {
+		channel.replies.settle(channel.replies.queue[0], true)
+	}
+	must(t, channel.AwaitRoom(ended))
 }
 
 func TestProgressIsPacedHoweverAToolReports(t *testing.T) {

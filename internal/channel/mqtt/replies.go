@@ -3,6 +3,7 @@ package mqtt
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"log/slog"
 	"slices"
 	"sync"
@@ -11,10 +12,10 @@ import (
 )
 
 const (
-	// With this much unsent no call starts, so a call's reply always has room.
+	// With this much unsent no read starts, so a read's reply has room.
 	backlogReplies, backlogBytes = 1024, 4 << 20
-	// With this many, refusals are dropped too.
-	maxReplies = 4 * backlogReplies
+	// Only a flood of repeats or refusals gets this far, and the rest are dropped.
+	maxReplies, maxReplyBytes = 4 * backlogReplies, 8 * backlogBytes
 	// A broker hangs up on a message that is over its size limit or, with some,
 	// against its ACL. Such a reply must not end one connection after another.
 	triesWhole, triesInAll = 3, 8
@@ -31,11 +32,11 @@ type replies struct {
 	queue    []*heldReply
 	bytes    int
 	dropping bool
+	room     chan struct{} // closed, if anyone waits, when the backlog ends
 }
 
 type heldReply struct {
 	id      string
-	ok      bool
 	payload []byte
 	tries   int
 }
@@ -55,27 +56,40 @@ func encodeReply(reply tools.Reply) []byte {
 	return payload
 }
 
-func (r *replies) add(reply tools.Reply) {
-	held := &heldReply{id: reply.ID, ok: reply.OK, payload: encodeReply(reply)}
+// Answer sends a reply that need not outlive the process. It does not block,
+// and the reply waits in memory while the channel is offline.
+func (c *Channel) Answer(id string, payload []byte) {
+	r := c.replies
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.queue, r.bytes = append(r.queue, held), r.bytes+len(held.payload)
-	signal(r.waiting)
-}
-
-// refuse answers a request that was not run, unless there is a flood of them.
-func (r *replies) refuse(id string, err error) {
-	r.mu.Lock()
-	full := len(r.queue) >= maxReplies
-	first := full && !r.dropping
-	r.dropping = full || r.dropping && len(r.queue) > 0
-	r.mu.Unlock()
-	if first {
-		r.logger.Warn("dropping MQTT commands unanswered", "cause", "they come faster than their refusals can be sent",
+	if len(r.queue) < maxReplies && r.bytes < maxReplyBytes {
+		r.dropping = r.dropping && len(r.queue) > 0
+		r.queue, r.bytes = append(r.queue, &heldReply{id: id, payload: payload}), r.bytes+len(payload)
+		signal(r.waiting)
+	} else if !r.dropping {
+		r.dropping = true
+		r.logger.Warn("dropping MQTT replies", "cause", "commands come faster than their replies can be sent",
 			"fix", "find what floods the cmd topic")
 	}
-	if !full {
-		r.add(tools.Failure(id, err))
+}
+
+// AwaitRoom waits while many answers are unsent.
+func (c *Channel) AwaitRoom(ctx context.Context) error {
+	r := c.replies
+	r.mu.Lock()
+	if r.room == nil && r.backedUp() {
+		r.room = make(chan struct{})
+	}
+	room := r.room
+	r.mu.Unlock()
+	if room == nil {
+		return nil
+	}
+	select {
+	case <-room:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 }
 
@@ -85,9 +99,8 @@ func (r *replies) count() int {
 	return len(r.queue)
 }
 
+// backedUp is called with the lock held.
 func (r *replies) backedUp() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	return len(r.queue) >= backlogReplies || r.bytes >= backlogBytes
 }
 
@@ -128,6 +141,12 @@ func (r *replies) oldest() []*heldReply {
 func (r *replies) settle(held *heldReply, acknowledged bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	defer func() {
+		if r.room != nil && !r.backedUp() {
+			close(r.room)
+			r.room = nil
+		}
+	}()
 	held.tries++
 	switch {
 	case acknowledged:
@@ -136,7 +155,7 @@ func (r *replies) settle(held *heldReply, acknowledged bool) {
 			"fix", "let this login publish to "+r.prefix+"# in the broker's ACL")
 	case held.tries == triesWhole && len(held.payload) > smallReply:
 		r.bytes -= len(held.payload)
-		held.payload = encodeReply(tools.Failure(held.id, unsendable(held)))
+		held.payload = unsendable(held.id, held.payload)
 		r.bytes += len(held.payload)
 		return
 	default:
@@ -146,11 +165,14 @@ func (r *replies) settle(held *heldReply, acknowledged bool) {
 	r.queue = slices.DeleteFunc(r.queue, func(other *heldReply) bool { return other == held })
 }
 
-func unsendable(held *heldReply) error {
+// unsendable is the reply that stands in for one that the broker will not take.
+func unsendable(id string, payload []byte) []byte {
+	var reply tools.Reply
 	outcome := "failed"
-	if held.ok {
+	if json.Unmarshal(payload, &reply) == nil && reply.OK {
 		outcome = "succeeded"
 	}
-	return tools.Errorf(tools.TooLarge, "the call %s, but the connection was lost each time its reply of %d bytes was sent", outcome, len(held.payload)).
-		WithHint("ask for less, or raise the broker's limit (max_packet_size in Mosquitto)")
+	return encodeReply(tools.Failure(id,
+		tools.Errorf(tools.TooLarge, "the call %s, but the connection was lost each time its reply of %d bytes was sent", outcome, len(payload)).
+			WithHint("ask for less, or raise the broker's limit (max_packet_size in Mosquitto)")))
 }

@@ -15,13 +15,17 @@ import (
 
 const example = `{"id": "a1", "tool": "NAME", "args": {…}}`
 
-func requestKeys() []string { return []string{"id", "tool", "args", "prompt", "session"} }
+func requestKeys() []string {
+	return []string{"id", "tool", "args", "prompt", "session", "expires", "cancel"}
+}
 
 // parseRequest reads a message from a cmd topic. With an error, the request
 // holds only the id to answer to, if there is one. An id is always valid in a topic.
-func parseRequest(payload []byte) (tools.Request, error) {
+func parseRequest(payload []byte) (Command, error) {
 	text := bytes.TrimSpace(plaintext.Clean(payload))
-	refuse := func(err *tools.Error) (tools.Request, error) { return tools.Request{ID: salvageID(text)}, err }
+	refuse := func(err *tools.Error) (Command, error) {
+		return Command{Request: tools.Request{ID: salvageID(text)}}, err
+	}
 	switch {
 	case len(text) == 0:
 		return refuse(badRequest("the message is blank").WithHint("send %s, or a prompt as plain text", example))
@@ -29,9 +33,9 @@ func parseRequest(payload []byte) (tools.Request, error) {
 		return refuse(badRequest("the message is not UTF-8 text").
 			WithHint(`save it as UTF-8; a file goes inside a request, as base64`))
 	case !meantAsJSON(text):
-		return tools.Request{Prompt: string(text)}, nil
+		return Command{Request: tools.Request{Prompt: string(text)}}, nil
 	case text[0] == '[':
-		return tools.Request{}, badRequest("the message is a list, not a request").
+		return Command{}, badRequest("the message is a list, not a request").
 			WithHint("send each request as a message of its own: %s", example)
 	case text[0] != '{':
 		first, _ := utf8.DecodeRune(text)
@@ -61,7 +65,7 @@ func meantAsJSON(text []byte) bool {
 
 // parseObject goes member by member, because json.Unmarshal would let a second
 // "tool" quietly replace the first.
-func parseObject(text []byte) (request tools.Request, _ *tools.Error) {
+func parseObject(text []byte) (request Command, _ *tools.Error) {
 	if !json.Valid(text) {
 		return request, brokenJSON(json.Unmarshal(text, new(struct{})))
 	}
@@ -85,13 +89,22 @@ func parseObject(text []byte) (request tools.Request, _ *tools.Error) {
 			return request, err
 		}
 	}
+	if request.Cancel != "" && (request.Tool != "" || request.Prompt != "" || request.Args != nil) {
+		return request, badRequest(`the request has "cancel" and also something to run`).
+			WithHint(`send {"id": "c1", "cancel": "a1"} alone`)
+	}
 	return request, nil
 }
 
-func setMember(request *tools.Request, key string, value json.RawMessage) *tools.Error {
+func setMember(request *Command, key string, value json.RawMessage) (err *tools.Error) {
 	switch key {
 	case "id":
-		return setID(request, value)
+		return setID(&request.ID, key, value)
+	case "cancel":
+		return setID(&request.Cancel, key, value)
+	case "expires":
+		request.Expires, err = parseExpires(value)
+		return err
 	case "tool":
 		return setText(&request.Tool, key, value)
 	case "prompt":
@@ -110,13 +123,13 @@ func setMember(request *tools.Request, key string, value json.RawMessage) *tools
 	return unknown.WithHint("%s", hint)
 }
 
-func setID(request *tools.Request, value json.RawMessage) *tools.Error {
+func setID(id *string, key string, value json.RawMessage) *tools.Error {
 	if isNumber := value[0] == '-' || '0' <= value[0] && value[0] <= '9'; isNumber {
-		request.ID = string(value)
-	} else if err := setText(&request.ID, "id", value); err != nil || request.ID == "" {
+		*id = string(value)
+	} else if err := setText(id, key, value); err != nil || *id == "" {
 		return err
 	}
-	if err := names.CheckID(request.ID); err != nil {
+	if err := names.CheckID(*id); err != nil {
 		return badRequest("the id %v", err).WithHint("the id becomes part of the reply's topic; nothing was run")
 	}
 	return nil

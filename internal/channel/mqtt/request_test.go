@@ -28,15 +28,28 @@ func TestRequestsMeanTheSameHoweverTheyWereSaved(t *testing.T) {
 		"UTF-16":      string(wide),
 		"C string":    clean + "\x00",
 	} {
-		if got, err := parseRequest([]byte(text)); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := parseRequest([]byte(text)); err != nil || !reflect.DeepEqual(got, Command{Request: want}) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
+func TestExpiresIsATimeOrUnixSeconds(t *testing.T) {
+	for text, want := range map[string]int64{
+		`"2031-05-01T18:00:00Z"`: 1935424800, `"2031-05-01 20:00:00+02:00"`: 1935424800, `"2031-05-01t18:00:00.5z"`: 1935424800,
+		`1935424800`: 1935424800, `1935424800.25`: 1935424800, `"1935424800"`: 1935424800,
+		`0`: 0, `"0001-01-01T00:00:00Z"`: 0, `"9999-12-31T23:59:59-05:00"`: latestExpiry,
+	} {
+		got, err := parseRequest([]byte(`{"tool":"echo","Expires":` + text + `}`))
+		if err != nil || got.Expires.Unix() != want {
+			t.Errorf("%s: got %v, %v", text, got.Expires, err)
 		}
 	}
 }
 
 func TestPlainTextIsAPrompt(t *testing.T) {
 	for _, text := range []string{"status", "[urgent] check the pump", `"Dry" means what?`, `What is {"id":"a1"}?`, "42", "id: which?", "泵\n停了"} {
-		if got, err := parseRequest([]byte(text)); err != nil || !reflect.DeepEqual(got, tools.Request{Prompt: text}) {
+		if got, err := parseRequest([]byte(text)); err != nil || !reflect.DeepEqual(got, Command{Request: tools.Request{Prompt: text}}) {
 			t.Errorf("%q: got %+v, %v", text, got, err)
 		}
 	}
@@ -62,6 +75,13 @@ func mangledRequests() []struct{ text, id, says string } {
 		{`{"tol":"echo","id":"a1"}`, "a1", `tool`},
 		{`{"id":"a1","tool":"echo","board":"uno"}`, "a1", `inside "args"`},
 		{`{"id":"a1","tool":5}`, "a1", "must be a string"},
+		{`{"id":"a1","tool":"echo","expires":"soon"}`, "a1", "not a time"},
+		{`{"id":"a1","tool":"echo","expires":"2031-05-01T18:00:00"}`, "a1", "with its zone"},
+		{`{"id":"a1","tool":"echo","expires":-5}`, "a1", "date -d '+5 min' +%s"},
+		{`{"id":"a1","tool":"echo","expires":"NaN"}`, "a1", "not a time"},
+		{`{"id":"a1","tool":"echo","expires":1935424800000}`, "a1", "too large for seconds"},
+		{`{"id":"c1","cancel":true}`, "c1", "must be a string"},
+		{`{"id":"c1","cancel":"a1","tool":"echo"}`, "c1", "alone"},
 		{`{"id":true,"tool":"echo"}`, "", "must be a string"},
 		{`{"id":"` + strings.Repeat("a", 65) + `","tool":"echo"}`, "", "1 to 64"},
 		{`{"id":"a1","args":` + strings.Repeat("[", 20000), "a1", "not valid JSON"},
@@ -71,7 +91,7 @@ func mangledRequests() []struct{ text, id, says string } {
 func TestMangledRequestsAreRefusedToTheirSender(t *testing.T) {
 	for _, test := range mangledRequests() {
 		got, err := parseRequest([]byte(test.text))
-		if expectError(t, err, tools.BadRequest, test.says); !reflect.DeepEqual(got, tools.Request{ID: test.id}) {
+		if expectError(t, err, tools.BadRequest, test.says); !reflect.DeepEqual(got, Command{Request: tools.Request{ID: test.id}}) {
 			t.Errorf("%.80q: got %+v, want only the id %q", test.text, got, test.id)
 		}
 	}
@@ -108,7 +128,7 @@ func TestAnyRequestIsReadBackWholeOrNotAtAll(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
 		want, text := randomRequest(random)
-		if got, err := parseRequest(text); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := parseRequest(text); err != nil || !reflect.DeepEqual(got, Command{Request: want}) {
 			t.Fatalf("%s: got %+v, %v", text, got, err)
 		}
 		if got := idInPieces(text, 1+random.IntN(200)); got != want.ID {
@@ -147,7 +167,7 @@ func FuzzParseRequest(f *testing.F) {
 		}
 		expectError(t, err, tools.BadRequest, "")
 		reply := encodeReply(tools.Failure(request.ID, err))
-		if !reflect.DeepEqual(request, tools.Request{ID: request.ID}) || len(reply) > smallReply || !json.Valid(reply) {
+		if !reflect.DeepEqual(request, Command{Request: tools.Request{ID: request.ID}}) || len(reply) > smallReply || !json.Valid(reply) {
 			t.Errorf("got %+v and %s, want only an id and a short refusal", request, reply)
 		}
 	})

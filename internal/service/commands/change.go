@@ -1,0 +1,181 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/edgeclaw/edgeclaw/internal/shutdown"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	// headStart lets quick scripts run in order, while a slow one holds up the next no longer.
+	headStart = time.Second
+	// slowAtOnce is how many calls of one slow tool may run side by side.
+	slowAtOnce = 16
+	// storeRetry is how often a store that refuses a change is tried again.
+	storeRetry = 5 * time.Second
+)
+
+const interruptedHint = "it may have taken effect, and is not run again: look before you send it with a new id; " +
+	"a flash recovers by its journal and a workflow resumes, and an event reports each"
+
+// resume takes up a command that an earlier process left unanswered.
+func (s *Service) resume(e *entry) {
+	if e.turn != nil {
+		s.change(e, e.pending)
+		return
+	}
+	e.cancel(nil)
+	s.conclude(e, s.abandoned(e))
+}
+
+// abandoned answers a command that may have run in an earlier process.
+func (s *Service) abandoned(e *entry) tools.Reply {
+	cut := tools.Errorf(tools.Interrupted, "edgeclaw went down while %s ran", e.Tool)
+	if e.Epoch != s.epoch {
+		cut.Message = "the state was put back to a copy from before " + e.Tool + " was answered"
+	}
+	return tools.Failure(e.ID, cut.WithHint(interruptedHint))
+}
+
+// change takes a stored command to its answer, or leaves it queued if edgeclaw stops first.
+func (s *Service) change(e *entry, own *pending) {
+	defer own.cancel(nil)
+	run := &attempt{Service: s, entry: e, own: own}
+	reply := run.try()
+	run.release()
+	switch stopping := shutdown.Underway(own.ctx); {
+	case reply.OK:
+	case stopping && !run.began:
+		return // with its turn, so that none behind it starts
+	case stopping && reply.Error.Code == tools.Cancelled:
+		reply.Error.Code, reply.Error.Hint = tools.Interrupted, interruptedHint
+		reply.Error.Message = "edgeclaw was stopped while " + e.Tool + " ran: " + reply.Error.Message
+	case run.began && reply.Error.Code == tools.Busy && (own.turn.slow || len(reply.Error.Details) > 0):
+		reply.Error.Code = tools.Failed // busy invites a repeat, and a part of it may be done
+	}
+	// The next may start meanwhile: this one is marked as started, or has done nothing.
+	s.order.leave(own.turn)
+	s.conclude(e, reply)
+}
+
+// attempt is one command's way through the gate.
+type attempt struct {
+	*Service
+	entry   *entry
+	own     *pending
+	request tools.Request
+	began   bool
+	held    []func()
+}
+
+func (a *attempt) release() {
+	for _, release := range a.held {
+		release()
+	}
+}
+
+func (a *attempt) try() tools.Reply {
+	ctx, e := a.own.ctx, a.entry
+	err := a.order.await(ctx, a.own.turn)
+	if err == nil {
+		err = a.checkFresh(ctx, e.Expires)
+	}
+	if err == nil {
+		a.request, err = a.storedRequest(e)
+	}
+	if err != nil {
+		return tools.Failure(e.ID, err)
+	}
+	if _, asks, _ := a.options.Gate.Preview(sender(), a.request); asks {
+		a.locked(func() { a.own.asking = true })
+		a.order.stepAside(a.own.turn)
+	}
+	return a.call(ctx, a.request, a.begin)
+}
+
+// begin runs after any approval, and is the last moment at which nothing has happened.
+func (a *attempt) begin(bool) error {
+	ctx, turn := a.own.ctx, a.own.turn
+	a.locked(func() { a.own.asking = false })
+	if err := a.order.stepBack(ctx, turn); err != nil {
+		return err
+	}
+	if turn.slow {
+		release, err := a.slots.take(ctx, a.entry.Tool, slowAtOnce)
+		if err != nil {
+			return err
+		}
+		a.held = append(a.held, release)
+	}
+	if err := a.markStarted(ctx); err != nil {
+		return err
+	}
+	if turn.slow {
+		timer := time.AfterFunc(headStart, func() { a.order.loosen(turn) })
+		a.held = append(a.held, func() { timer.Stop() })
+	}
+	return nil
+}
+
+// markStarted waits for as long as the disk is full.
+func (a *attempt) markStarted(ctx context.Context) error {
+	e, db := a.entry, a.options.Store
+	asQueued, asStarted := e.record, e.record
+	asStarted.State = started
+	warn := sync.Once{}
+	for {
+		if err := cmp.Or(context.Cause(ctx), a.checkFresh(ctx, e.Expires)); err != nil {
+			return err
+		}
+		err := db.Update(func(tx *bolt.Tx) error { return e.write(tx, asStarted, nil) })
+		if err == nil {
+			break
+		}
+		warn.Do(func() {
+			a.options.Logger.Warn("a command waits until its start can be stored", "id", e.ID, "cause", err)
+		})
+		_ = sleep(ctx, storeRetry) // the loop looks at ctx
+	}
+	// The lock settles a race with a cancel, which says whether the command had started.
+	var ended error
+	a.locked(func() {
+		if ended = context.Cause(ctx); ended == nil {
+			a.began, e.State, a.queue.bytes, e.size = true, started, a.queue.bytes-e.size, 0
+		}
+	})
+	if ended != nil && shutdown.Underway(ctx) {
+		// If this fails, it is answered as interrupted, which is safe.
+		_ = db.Update(func(tx *bolt.Tx) error { return e.write(tx, asQueued, a.request) })
+	}
+	return ended
+}
+
+func (s *Service) storedRequest(e *entry) (tools.Request, error) {
+	request, found, err := readBody[tools.Request](s.options.Store, e)
+	if err == nil && !found {
+		err = tools.Errorf(tools.Failed, "the stored request is missing").WithHint("nothing was run; send it with a new id")
+	}
+	return request, err
+}
+
+// storedClaims gives none to a request that the gate now refuses: it is refused again when it runs.
+func (s *Service) storedClaims(e *entry) claims {
+	request, _ := s.storedRequest(e)
+	action, _, err := s.options.Gate.Preview(sender(), request)
+	if err != nil {
+		return claims{}
+	}
+	return s.usesOf(action).claims()
+}
+
+func (s *Service) call(ctx context.Context, request tools.Request, beforeRun func(changes bool) error) tools.Reply {
+	report, end := s.line.Progress(request.ID)
+	defer end()
+	return s.options.Gate.CallWith(tools.WithProgress(ctx, report), sender(), request, tools.Terms{BeforeRun: beforeRun})
+}

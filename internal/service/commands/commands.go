@@ -1,0 +1,166 @@
+// Package commands runs the requests that come over MQTT, so that none is lost
+// and none takes effect twice.
+//
+// A command that changes something goes through a ledger in the store: queued
+// before the broker gets its acknowledgement, started before it has any effect,
+// and answered in the transaction that puts its reply in the outbox. Reads and
+// refusals stay in memory.
+package commands
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/edgeclaw/edgeclaw/internal/clock"
+	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
+	"github.com/edgeclaw/edgeclaw/internal/shutdown"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// IDConflict refuses a request whose id belongs to a different one.
+const IDConflict tools.Code = "id_conflict"
+
+// Command is a request as it came from the broker.
+type Command struct {
+	tools.Request
+	Expires time.Time
+	// Cancel is the id of a command to end, in place of a tool or prompt.
+	Cancel string
+	// Packet is the broker's number for the message, which it keeps when it is Redelivered.
+	Packet      uint16
+	Redelivered bool
+	// Safe lets the broker forget the message. It must not block.
+	Safe func()
+}
+
+// Line is the way back to the senders, for all that does not go through the outbox.
+type Line interface {
+	// Answer sends a reply from memory, and does not block.
+	Answer(id string, payload []byte)
+	// AwaitRoom waits while too many replies are unsent.
+	AwaitRoom(ctx context.Context) error
+	Progress(id string) (report func(tools.Progress), end func())
+}
+
+// Store is what the ledger needs of the store.
+type Store interface {
+	View(func(*bolt.Tx) error) error
+	Update(func(*bolt.Tx) error) error
+	Epoch() uint64
+}
+
+// Options configure a [Service].
+type Options struct {
+	Store  Store
+	Gate   *tools.Registry
+	Outbox interface {
+		Put(*bolt.Tx, outbox.Message) error
+	}
+	// Boards names the boards that a call may use, given its tool and its board argument.
+	Boards func(tool, board string) []string
+	// ClockSettled is [clock.Settled] by default.
+	ClockSettled func() bool
+	Logger       *slog.Logger
+}
+
+// Service is safe for concurrent use.
+type Service struct {
+	options Options
+	load    func() error
+	order   order
+	slots   slots
+	chores  chan struct{} // wakes the clerk
+
+	idleCancel sync.Mutex
+
+	// Open sets these.
+	line   Line
+	opened time.Time
+	life   context.Context
+	stop   func()
+	work   sync.WaitGroup // of the commands' goroutines
+
+	mu sync.Mutex
+	ledger
+	reads    map[string]usage // by board
+	arrivals []*entry         // not yet stored
+	recalls  []*entry         // whose stored reply is wanted again
+	unsaved  []*entry         // whose answer the store refused
+	stopping bool
+	closed   bool
+}
+
+// New starts nothing, and reads nothing.
+func New(options Options) *Service {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	if options.ClockSettled == nil {
+		options.ClockSettled = clock.Settled
+	}
+	s := &Service{options: options, chores: make(chan struct{}, 1), reads: map[string]usage{}}
+	s.load = sync.OnceValue(s.readLedger)
+	return s
+}
+
+// Open reads the ledger, so that [Service.Take] may be called. Run must follow.
+func (s *Service) Open(line Line) error {
+	if err := s.load(); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.line, s.opened = line, time.Now()
+	s.life, s.stop = shutdown.Context(context.Background())
+	for _, e := range s.unanswered() {
+		s.enliven(e)
+		if e.State == queued && e.Epoch == s.epoch {
+			e.turn = s.order.join(s.storedClaims(e))
+		}
+		s.resumed = append(s.resumed, e)
+	}
+	return nil
+}
+
+// Run takes up what the last process left, and serves until ctx ends. Then it
+// ends the running commands and waits for their answers. Queued ones stay queued.
+func (s *Service) Run(ctx context.Context) {
+	s.mu.Lock()
+	for _, e := range s.resumed {
+		s.work.Go(func() { s.resume(e) })
+	}
+	s.resumed = nil
+	s.mu.Unlock()
+
+	closing := make(chan struct{})
+	var clerk sync.WaitGroup
+	clerk.Go(func() { s.keepBooks(closing) })
+
+	<-ctx.Done()
+	s.locked(func() { s.stopping = true })
+	s.stop()
+	s.work.Wait()
+	s.locked(func() { s.closed = true })
+	close(closing)
+	clerk.Wait()
+}
+
+func (s *Service) locked(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
+}
+
+func sender() tools.Principal { return tools.Principal{Origin: tools.MQTT} }
+
+func sleep(ctx context.Context, span time.Duration) error {
+	select {
+	case <-time.After(span):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,73 @@
+package commands
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// Tools returns command_list and command_cancel, which work with no daemon too.
+func (s *Service) Tools() []*tools.Tool {
+	return []*tools.Tool{
+		tools.New(tools.Spec[listArgs]{
+			Name: "command_list", Description: "List the MQTT commands that wait or run, then the newest answered ones.",
+			Risk: []tools.Class{tools.Read}, HideFromModel: true,
+		}, s.list),
+		tools.New(tools.Spec[cancelArgs]{
+			Name: "command_cancel", Description: "Cancel an MQTT command that waits or runs.",
+			Risk: []tools.Class{tools.Write}, HideFromModel: true,
+		}, s.cancelTool),
+	}
+}
+
+type listArgs struct {
+	ID    string `json:"id,omitempty" jsonschema:"only the command with this id"`
+	Limit int    `json:"limit,omitempty" default:"20" min:"1" max:"1000" jsonschema:"how many commands"`
+}
+
+type listing struct {
+	Unanswered int      `json:"unanswered"`
+	Commands   []listed `json:"commands"`
+}
+
+type listed struct {
+	ID       string     `json:"id,omitempty"`
+	Tool     string     `json:"tool"`
+	State    string     `json:"state"`
+	Failure  tools.Code `json:"failure,omitempty"`
+	Received time.Time  `json:"received"`
+	Expires  time.Time  `json:"expires,omitzero"`
+}
+
+func (s *Service) list(_ context.Context, args listArgs) (listing, error) {
+	if err := s.load(); err != nil {
+		return listing{}, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	newestFirst := slices.Clone(s.done)
+	slices.Reverse(newestFirst)
+	result := listing{Unanswered: len(s.live) - len(s.unsaved), Commands: []listed{}}
+	for _, e := range append(s.unanswered(), newestFirst...) {
+		if len(result.Commands) < args.Limit && (args.ID == "" || args.ID == e.ID) {
+			result.Commands = append(result.Commands, listed{e.ID, e.Tool, e.shownState(), e.Failure, e.Received, e.Expires})
+		}
+	}
+	return result, nil
+}
+
+func (e *entry) shownState() string {
+	switch {
+	case e.pending == nil || e.answer != nil:
+		return string(answered)
+	case e.asking:
+		return "awaiting_approval"
+	case e.State == started && e.ctx == nil: // in a process that has ended
+		return string(tools.Interrupted)
+	case e.State == started:
+		return "running"
+	}
+	return string(queued)
+}
