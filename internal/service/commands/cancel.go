@@ -11,7 +11,8 @@ import (
 type cancellation struct {
 	ID string `json:"id"`
 	// Was is what the cancel found. A command that was running may still finish.
-	Was string `json:"was"`
+	Was     string `json:"was"`
+	Warning string `json:"warning,omitempty"`
 }
 
 func errCancelled() error {
@@ -23,7 +24,7 @@ func (s *Service) takeCancel(c Command) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cancel(c.Cancel, func(found cancellation, err error) {
-		result, _ := json.Marshal(found) // two strings
+		result, _ := json.Marshal(found) // it has only text
 		reply := tools.Reply{ID: c.ID, OK: true, Result: result}
 		if err != nil {
 			reply = tools.Failure(c.ID, err)
@@ -55,7 +56,12 @@ func (s *Service) cancel(id string, report func(cancellation, error)) {
 		return
 	default:
 		e.cancel(errCancelled())
-		e.whenAnswered = append(e.whenAnswered, func() { report(found, nil) })
+		e.whenAnswered = append(e.whenAnswered, func() {
+			if e.pending != nil {
+				found.Warning = "the cancel could not be stored yet; if edgeclaw restarts before the disk has room, send it again"
+			}
+			report(found, nil)
+		})
 		return
 	}
 	report(found, nil)

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -16,7 +17,10 @@ func TestACommandIsCancelledByIDEvenOnAFullDisk(t *testing.T) {
 			r.disk.full.Store(full)
 			for _, step := range [][2]string{{"on", "queued"}, {"off", "queued"}, {"asking", "awaiting_approval"}, {"read", "running"}, {"running", "running"}} {
 				r.sendCancel("c", step[0])
-				expectText(t, r.expect("c", "ok")[0].text, `"was":"`+step[1])
+				reply := r.expect("c", "ok")[0].text
+				if expectText(t, reply, `"was":"`+step[1]); strings.Contains(reply, "warning") != (full && step[1] != "running") {
+					t.Errorf("with the disk full: %v, the reply is %s", full, reply)
+				}
 				r.expect(step[0], tools.Cancelled)
 			}
 			r.sendCancel("on", "on")

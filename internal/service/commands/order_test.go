@@ -104,7 +104,9 @@ func TestAFullQueueSaysBusyAtOnceAndStillTakesACancel(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T, r *rig) {
 				filler := func(id string) Command {
-					return r.command(id, "pump", work{Until: "never", Data: strings.Repeat("x", size)})
+					c := r.command(id, "pump", work{Until: "never"})
+					c.Args = append(c.Args, strings.Repeat(" ", size)...) // which is quick to parse
+					return c
 				}
 				r.take(filler("running"))
 				for i := range min(maxUnanswered-1, maxQueuedBytes/(size+100)) {
