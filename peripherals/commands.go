@@ -78,6 +78,9 @@ func (s *Set) commandTools() (list []*tools.Tool) {
 				Risk: []tools.Class{tools.Actuate}, Timeout: queuedTimeout,
 			}, func(ctx context.Context, args commandArgs) (commandResult, error) {
 				sent, err := s.send(ctx, m, []byte(actions[args.Action]), nil)
+				if err == nil {
+					m.noteAction(name, args.Action)
+				}
 				return commandResult{sent, name, args.Action}, err
 			})
 			tool.SetChoices("action", slices.Sorted(maps.Keys(actions))...)

@@ -48,7 +48,7 @@ func (s *Set) outputTools() []*tools.Tool {
 			Timeout: queuedTimeout + maxHostTimed, Available: availableIf[Pinned](s, havePins), Adapt: adaptLevel,
 			Needs: func(args gpioWriteArgs) (tools.Needs, error) { return needsPin[Pinned](s, havePins)(args.pinArgs) },
 		}, func(ctx context.Context, args gpioWriteArgs) (outputResult, error) {
-			result, err := drive(ctx, s, args.outputArgs, havePins, func(board Pinned, pin string, fallback Fallback) (bool, error) {
+			result, err := drive(ctx, s, args.outputArgs, float64(args.Value), havePins, func(board Pinned, pin string, fallback Fallback) (bool, error) {
 				if fallback.After > 0 && fallback.High == (args.Value == 1) {
 					return false, tools.Errorf(tools.InvalidArgs, "%s's safe level is %d already, so for_ms would change nothing", pin, args.Value).
 						WithHint("a pin that is safe when high belongs in safe_high, in the board's entry in config.toml")
@@ -63,7 +63,7 @@ func (s *Set) outputTools() []*tools.Tool {
 			Timeout: queuedTimeout + maxHostTimed, Available: availableIf[Analog](s, haveAnalog),
 			Needs: func(args pwmWriteArgs) (tools.Needs, error) { return needsPin[Analog](s, haveAnalog)(args.pinArgs) },
 		}, func(ctx context.Context, args pwmWriteArgs) (outputResult, error) {
-			result, err := drive(ctx, s, args.outputArgs, haveAnalog, func(board Analog, pin string, fallback Fallback) (bool, error) {
+			result, err := drive(ctx, s, args.outputArgs, args.Duty, haveAnalog, func(board Analog, pin string, fallback Fallback) (bool, error) {
 				return board.WritePWM(ctx, pin, args.Duty, fallback)
 			})
 			result.Duty = &args.Duty
@@ -81,7 +81,7 @@ func adaptLevel(args map[string]any) error {
 	return nil
 }
 
-func drive[T Pinned](ctx context.Context, s *Set, args outputArgs, lack string, write func(T, string, Fallback) (timed bool, err error)) (outputResult, error) {
+func drive[T Pinned](ctx context.Context, s *Set, args outputArgs, duty float64, lack string, write func(T, string, Fallback) (timed bool, err error)) (outputResult, error) {
 	m, board, found, err := findPin[T](s, args.pinArgs, lack)
 	if err == nil {
 		err = m.mayDrive(found.Pin)
@@ -111,6 +111,11 @@ func drive[T Pinned](ctx context.Context, s *Set, args outputArgs, lack string, 
 		}
 		m.pins.writes[pin]++
 		count, due = m.pins.writes[pin], time.Now().Add(fallback.After)
+		if timed {
+			m.noteWrite(pin, duty, due)
+		} else {
+			m.noteWrite(pin, duty, time.Time{})
+		}
 		if m.pins.waiting[pin] = !timed && fallback.After > 0; !m.pins.waiting[pin] {
 			_ = s.history.SetDriven(m.Name(), pin, false) // at worst, it is made safe once more
 		}
@@ -159,9 +164,11 @@ func (s *Set) fallBack(ctx context.Context, m *member, pin string, count int, du
 }
 
 func (s *Set) makeSafe(ctx context.Context, m *member, pin string) error {
-	if _, err := m.Peripheral.(Pinned).WritePin(ctx, pin, slices.Contains(m.pins.safeHigh, pin), Fallback{}); err != nil {
+	high := slices.Contains(m.pins.safeHigh, pin)
+	if _, err := m.Peripheral.(Pinned).WritePin(ctx, pin, high, Fallback{}); err != nil {
 		return err
 	}
+	m.noteWrite(pin, float64(level(high)), time.Time{})
 	return s.history.SetDriven(m.Name(), pin, false)
 }
 

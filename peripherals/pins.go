@@ -28,11 +28,13 @@ type pinState struct {
 	waiting map[string]bool
 	// answeredAt is one more than the generation in which its program last answered.
 	answeredAt int
+	panel      panelState
 }
 
 func (m *member) setUpPins() (err error) {
 	settings := m.settings
 	m.pins = pinState{named: map[string]string{}, writes: map[string]int{}, waiting: map[string]bool{}}
+	m.pins.panel.levels, m.pins.panel.actions = map[string]notedLevel{}, map[string]notedAction{}
 	board, pinned := m.Peripheral.(Pinned)
 	if !pinned && len(settings.Pins)+len(settings.Drivable)+len(settings.SafeHigh) > 0 {
 		return tools.Errorf(tools.InvalidArgs, "%s has no %s", m.Name(), havePins).WithHint("take out pins, drivable and safe_high")
@@ -214,7 +216,9 @@ func (s *Set) readPin(ctx context.Context, args pinArgs) (result levelResult, er
 	}
 	result.Reset, err = s.withPins(ctx, m, tools.Read, func() error {
 		high, err := board.ReadPin(ctx, found.Pin)
-		result.Value = level(high)
+		if result.Value = level(high); err == nil {
+			m.noteRead(found.Pin, result.Value, false)
+		}
 		return err
 	})
 	return result, err
@@ -232,7 +236,9 @@ func (s *Set) readAnalog(ctx context.Context, args pinArgs) (result analogResult
 		return result, err
 	}
 	result.Reset, err = s.withPins(ctx, m, tools.Read, func() (err error) {
-		result.Value, result.Full, err = board.ReadAnalog(ctx, found.Pin)
+		if result.Value, result.Full, err = board.ReadAnalog(ctx, found.Pin); err == nil {
+			m.noteRead(found.Pin, result.Value, true)
+		}
 		return err
 	})
 	return result, err
