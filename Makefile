@@ -3,11 +3,14 @@ BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags "-s -w"
 # Tests mostly wait for emulated boards, so more can run at once than there are cores.
 TEST = $(GO) test -parallel 4
 FUZZTIME ?= 20s
+PYTHON ?= python3
+HA = internal/testenv/homeassistant
+HA_ENV = $(CURDIR)/bin/homeassistant-$(shell $(PYTHON) -c 'import sys; print(sys.implementation.cache_tag)')
 
-.PHONY: help build demo test sweep lint cross fuzz bench
+.PHONY: help build demo test sweep homeassistant lint cross fuzz bench
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/edgeclaw
 	$(BUILD) -o bin/edgeclaw ./cmd/edgeclaw
@@ -24,6 +27,12 @@ test: ## Run the tests, and name those that this host had to skip
 
 sweep: ## Run the long sweeps, such as trouble at every step of a flash, in full
 	EDGECLAW_TEST_SWEEP=1 $(TEST) -count=1 -timeout 60m -run 'Sweep|Nois' $(TESTFLAGS) ./...
+
+homeassistant: ## Install Home Assistant in bin/ and test against it; PYTHON is 3.11, 3.13 or 3.14
+	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info[1] in (11, 13, 14) else "set PYTHON to a Python 3.11, 3.13 or 3.14")'
+	test -x $(HA_ENV)/bin/uv || { $(PYTHON) -m venv $(HA_ENV) && $(HA_ENV)/bin/pip install -q uv; }
+	$(HA_ENV)/bin/uv pip install -q -p $(HA_ENV)/bin/python -r $(HA)/requirements.txt
+	EDGECLAW_TEST_HOMEASSISTANT=$(HA_ENV)/bin/python $(TEST) -count=1 -v -run RealHomeAssistant $(TESTFLAGS) ./cmd/edgeclaw
 
 lint: ## Run golangci-lint and go vet
 	golangci-lint run ./...
