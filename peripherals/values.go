@@ -37,9 +37,7 @@ func (m *member) setUpConsole() error {
 		return err
 	}
 	m.readings.table, m.readings.origin = readings.NewTable(rules, m.settings.StaleAfter), 1<<32+rand.Int64N(1<<48)
-	if rules != nil {
-		m.console.Tap(m.readings.table.Feed)
-	}
+	m.console.Tap(m.readings.table.Feed)
 	return nil
 }
 

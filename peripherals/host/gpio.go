@@ -39,6 +39,8 @@ type gpioLine struct {
 type heldLine struct {
 	file *os.File
 	mode lineMode
+	// followers is nil unless the line is held for its edges.
+	followers *followers
 }
 
 type lineMode int
@@ -81,6 +83,9 @@ func (m *Machine) hold(line *gpioLine, mode lineMode) error {
 		if mode == asItIs || mode == held.mode {
 			return nil
 		}
+		if held.followers != nil {
+			return tools.Errorf(peripherals.PortBusy, "%s is an input that a watch follows", line.pin).WithHint("watch_list shows which; remove it first")
+		}
 		if err := m.reconfigure(held.file, mode); err != nil {
 			return lineFault(line, err)
 		}
@@ -88,18 +93,26 @@ func (m *Machine) hold(line *gpioLine, mode lineMode) error {
 		return nil
 	}
 	if line.used {
-		return tools.Errorf(peripherals.PortBusy, "%s is in use by %s", line.pin, line.user()).
-			WithHint("stop that program, or switch off the overlay that has the pin")
+		return line.busy()
 	}
 	file, err := m.request(line, mode)
 	if err != nil {
 		return lineFault(line, err)
 	}
+	m.keep(line, &heldLine{file: file, mode: mode})
+	return nil
+}
+
+func (m *Machine) keep(line *gpioLine, held *heldLine) {
 	if m.gpio.held == nil {
 		m.gpio.held = map[lineID]*heldLine{}
 	}
-	m.gpio.held[line.lineID] = &heldLine{file, mode}
-	return nil
+	m.gpio.held[line.lineID] = held
+}
+
+func (l *gpioLine) busy() error {
+	return tools.Errorf(peripherals.PortBusy, "%s is in use by %s", l.pin, l.user()).
+		WithHint("stop that program, or switch off the overlay that has the pin")
 }
 
 func (l *gpioLine) user() string {
@@ -110,8 +123,13 @@ func (l *gpioLine) user() string {
 }
 
 func (m *Machine) letGo(id lineID) error {
-	defer delete(m.gpio.held, id)
-	return m.gpio.held[id].file.Close()
+	held := m.gpio.held[id]
+	delete(m.gpio.held, id)
+	err := held.file.Close()
+	if held.followers != nil {
+		<-held.followers.ended
+	}
+	return err
 }
 
 func lineFault(line *gpioLine, err error) error {

@@ -2,10 +2,12 @@ package host
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -23,10 +25,18 @@ import (
 const (
 	setConfigIoctl = 0xc110b40d
 
-	flagUsed   = 1 << 0
-	flagInput  = 1 << 2
-	flagOutput = 1 << 3
-	flagPullUp = 1 << 8
+	flagUsed     = 1 << 0
+	flagInput    = 1 << 2
+	flagOutput   = 1 << 3
+	flagRising   = 1 << 4
+	flagFalling  = 1 << 5
+	flagPullUp   = 1 << 8
+	flagPullDown = 1 << 9
+	flagNoBias   = 1 << 10
+
+	// A struct gpio_v2_line_event, and the id in it.
+	edgeSize, edgeIDOffset = 48, 8
+	risingEdge             = 1
 )
 
 type ioctlFunc func(file *os.File, request uintptr, argument unsafe.Pointer) error
@@ -103,15 +113,47 @@ func (mode lineMode) config() (config unix.GPIOV2LineConfig) {
 }
 
 func (m *Machine) request(line *gpioLine, mode lineMode) (*os.File, error) {
+	return m.claim(line, mode.config())
+}
+
+func (m *Machine) requestEdges(line *gpioLine, input peripherals.Input) (*os.File, error) {
+	bias := map[peripherals.Bias]uint64{peripherals.PullUp: flagPullUp, peripherals.PullDown: flagPullDown, peripherals.NoBias: flagNoBias}
+	config := unix.GPIOV2LineConfig{Flags: flagInput | flagRising | flagFalling | bias[input.Bias]}
+	if input.Debounce > 0 {
+		period := unix.GPIOV2LineAttribute{Id: unix.GPIO_V2_LINE_ATTR_ID_DEBOUNCE}
+		*(*uint32)(unsafe.Pointer(&period.Flags)) = uint32(input.Debounce.Microseconds()) // a union's 32-bit member
+		config.Num_attrs, config.Attrs[0] = 1, unix.GPIOV2LineConfigAttribute{Attr: period, Mask: 1}
+	}
+	return m.claim(line, config)
+}
+
+// readEdges returns when the line is closed, or its chip goes.
+func readEdges(line *os.File, receive func(high bool)) error {
+	for buffer := make([]byte, 16*edgeSize); ; {
+		size, err := line.Read(buffer)
+		if err != nil {
+			return err
+		}
+		for edge := range slices.Chunk(buffer[:size-size%edgeSize], edgeSize) {
+			receive(binary.NativeEndian.Uint32(edge[edgeIDOffset:]) == risingEdge)
+		}
+	}
+}
+
+func (m *Machine) claim(line *gpioLine, config unix.GPIOV2LineConfig) (*os.File, error) {
 	chip, err := os.Open(filepath.Join(m.root, line.device))
 	if err != nil {
 		return nil, err
 	}
 	defer chip.Close()
-	request := unix.GPIOV2LineRequest{Offsets: [64]uint32{uint32(line.offset)}, Num_lines: 1, Config: mode.config()}
+	request := unix.GPIOV2LineRequest{Offsets: [64]uint32{uint32(line.offset)}, Num_lines: 1, Config: config}
 	copy(request.Consumer[:], "edgeclaw")
 	if err := m.ioctl(chip, unix.GPIO_V2_GET_LINE_IOCTL, unsafe.Pointer(&request)); err != nil {
 		return nil, err
+	}
+	// Go then waits for edges in its poller, where closing the file ends the wait.
+	if err := unix.SetNonblock(int(request.Fd), true); err != nil {
+		return nil, errors.Join(err, unix.Close(int(request.Fd)))
 	}
 	return os.NewFile(uintptr(request.Fd), line.pin), nil
 }

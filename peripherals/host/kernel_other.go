@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 	"periph.io/x/conn/v3/gpio"
 
+	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -22,6 +23,10 @@ func (m *Machine) listLines() ([]*gpioLine, error) {
 }
 
 func (m *Machine) request(*gpioLine, lineMode) (*os.File, error) { return nil, m.ioctl() }
+
+func (m *Machine) requestEdges(*gpioLine, peripherals.Input) (*os.File, error) { return nil, m.ioctl() }
+
+func readEdges(*os.File, func(bool)) error { return errors.ErrUnsupported }
 
 func (m *Machine) reconfigure(*os.File, lineMode) error { return m.ioctl() }
 

@@ -2,6 +2,7 @@ package readings
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -31,14 +32,15 @@ type Table struct {
 	staleAfter time.Duration
 	arrived    chan struct{}
 
-	mu       sync.Mutex
-	latest   []Reading
-	hooks    []*func(Reading)
-	splitter console.Splitter
-	began    time.Time // of the line that has not ended
-	doubted  bool      // that line is not known to be whole
-	opening  bool
-	opened   time.Time
+	mu        sync.Mutex
+	latest    []Reading
+	hooks     []*func(Reading)
+	lineHooks []*func(string)
+	splitter  console.Splitter
+	began     time.Time // of the line that has not ended
+	doubted   bool      // that line is not known to be whole
+	opening   bool
+	opened    time.Time
 
 	// since is when the wait for readings began: at first, or when a silence ended.
 	created, since time.Time
@@ -61,6 +63,9 @@ func NewTable(rules []Rule, staleAfter time.Duration) *Table {
 
 // OnReading has hook told of each reading, until stop. It must not block or use the table.
 func (t *Table) OnReading(hook func(Reading)) (stop func()) { return add(&t.mu, &t.hooks, hook) }
+
+// OnLine is OnReading for each line that is known to be whole.
+func (t *Table) OnLine(hook func(string)) (stop func()) { return add(&t.mu, &t.lineHooks, hook) }
 
 func add[T any](mu *sync.Mutex, hooks *[]*T, hook T) (remove func()) {
 	mu.Lock()
@@ -116,10 +121,19 @@ func (t *Table) Feed(data []byte) {
 	}
 	t.splitter.Split(data, func(line []byte, ended bool) {
 		if ended && !t.doubted {
-			Parse(t.rules, line, t.keep)
+			t.take(line)
 		}
 		t.began, t.doubted = now, early || !ended
 	})
+}
+
+func (t *Table) take(line []byte) {
+	if len(t.rules) > 0 {
+		Parse(t.rules, line, t.keep)
+	}
+	for _, hook := range t.lineHooks {
+		(*hook)(strings.ToValidUTF8(string(line), "\ufffd"))
+	}
 }
 
 // keep dates a reading by its line's start: the end may come only with a restart.
