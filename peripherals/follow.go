@@ -90,3 +90,11 @@ func (s *Set) Readings(board, value string) (Feed[Reading], string, error) {
 		}), nil
 	}, m.Name(), nil
 }
+
+// StaleAfter is how old a board's readings may get, or 0 if there is no limit.
+func (s *Set) StaleAfter(board string) time.Duration {
+	if m, err := s.find(board); err == nil {
+		return m.settings.StaleAfter
+	}
+	return 0
+}

@@ -33,6 +33,11 @@ func isProgram(key string) bool {
 // Reference is a placeholder's path, such as ["steps", "soil", "value"].
 type Reference []string
 
+// Parse reads a path such as "steps.soil.values[0]".
+func Parse(path string) Reference {
+	return strings.Split(strings.ReplaceAll(strings.ReplaceAll(strings.TrimSpace(path), "[", "."), "]", ""), ".")
+}
+
 func (r Reference) String() string { return "{{" + strings.Join(r, ".") + "}}" }
 
 // Find lists the placeholders in args, and refuses one that stands where none may.
@@ -52,22 +57,25 @@ func Fill(args json.RawMessage, values map[string]json.RawMessage) (json.RawMess
 	f := filler{roots: slices.Collect(maps.Keys(values)), lookUp: func(r Reference) (_ any, err error) {
 		if _, done := decoded[r[0]]; !done {
 			if decoded[r[0]], err = decode(values[r[0]]); err != nil {
-				return nil, err
+				return nil, tools.Errorf(tools.InvalidArgs, "%s has no value", r)
 			}
 		}
-		return r.in(decoded[r[0]])
+		return r.In(decoded[r[0]])
 	}}
 	return f.fill(args)
 }
 
-// in follows the reference from its root's value.
-func (r Reference) in(value any) (any, error) {
+// In follows the reference from its root's value, which is decoded JSON.
+func (r Reference) In(value any) (any, error) {
 	for i, field := range r[1:] {
 		found, hint := false, "it has no fields"
 		switch holder := value.(type) {
 		case map[string]any:
-			value, found = holder[field]
-			hint = names.Suggest(field, slices.Sorted(maps.Keys(holder)))
+			if value, found = holder[field]; !found {
+				known := slices.Sorted(maps.Keys(holder))
+				value, found = holder[spelling(field, known)]
+				hint = names.Suggest(field, known)
+			}
 		case []any:
 			index, err := strconv.Atoi(field)
 			if found, hint = err == nil && index >= 0 && index < len(holder), "it is a list of "+strconv.Itoa(len(holder))+", counted from 0"; found {
@@ -81,6 +89,15 @@ func (r Reference) in(value any) (any, error) {
 	return value, nil
 }
 
+// spelling is the one known name that differs from name in case alone, or else name.
+func spelling(name string, known []string) string {
+	alike := slices.DeleteFunc(slices.Clone(known), func(other string) bool { return !strings.EqualFold(name, other) })
+	if len(alike) == 1 {
+		return alike[0]
+	}
+	return name
+}
+
 type filler struct {
 	roots  []string
 	lookUp func(Reference) (any, error)
@@ -88,7 +105,7 @@ type filler struct {
 }
 
 func (f *filler) fill(args json.RawMessage) (json.RawMessage, error) {
-	if !bytes.Contains(args, []byte("{{")) {
+	if !bytes.Contains(args, []byte("{{")) && !bytes.Contains(args, []byte(`\u007`)) { // a brace may be escaped
 		return args, nil
 	}
 	tree, err := decode(args)
@@ -175,8 +192,8 @@ func (f *filler) next(text string) (before string, reference Reference, after st
 		}
 		end := from + length
 		if start := strings.LastIndex(text[from:end], "{{"); start >= 0 {
-			path := strings.Split(strings.NewReplacer("[", ".", "]", "").Replace(strings.TrimSpace(text[from+start+2:end])), ".")
-			if slices.Contains(f.roots, path[0]) {
+			path := Parse(text[from+start+2 : end])
+			if path[0] = spelling(path[0], f.roots); slices.Contains(f.roots, path[0]) {
 				return text[:from+start], path, text[end+2:]
 			}
 		}

@@ -1,0 +1,177 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+// firing is an action that is due: the watch's own, or its on_clear.
+type firing struct {
+	*trigger
+	clears bool
+
+	// withdraw is nil until it is in hand.
+	withdraw context.CancelFunc
+	phase    atomic.Int32
+}
+
+// A firing's phases. Whoever moves it on first decides whether it runs.
+const (
+	preparing int32 = iota
+	asking
+	begun
+	withdrawn
+)
+
+func (f *firing) withdrawIfAsking() {
+	if f.phase.CompareAndSwap(asking, withdrawn) {
+		f.withdraw()
+	}
+}
+
+func (f *firing) cancelUnlessBegun() {
+	if f.phase.CompareAndSwap(preparing, withdrawn) || f.phase.CompareAndSwap(asking, withdrawn) {
+		f.withdraw()
+	}
+}
+
+func (f *firing) begin() bool {
+	return f.phase.CompareAndSwap(preparing, begun) || f.phase.CompareAndSwap(asking, begun)
+}
+
+// call is the action that is running.
+type call struct {
+	who        tools.Principal
+	generation int
+}
+
+func (w *watch) newID() string { return fmt.Sprint(w.token, "-", w.serial.Add(1)) }
+
+func (w *watch) start(daemon context.Context, f *firing, finished chan<- bool) {
+	ctx, cancel := context.WithCancel(daemon)
+	f.withdraw = cancel
+	go func() {
+		defer cancel()
+		finished <- w.perform(ctx, f)
+	}()
+}
+
+// perform reports false if the action had to be put off, for want of a disk.
+func (w *watch) perform(ctx context.Context, f *firing) (saved bool) {
+	before, cooled := w.ledger.read()
+	action := &w.Action
+	if f.clears {
+		if action = w.OnClear; !before.Active {
+			return true // its firing never happened
+		}
+	}
+	id := w.newID()
+	if action == nil {
+		w.account(f, "")
+		w.tell(news{})
+		return true
+	}
+	reply, effects, unsaved := w.call(ctx, f, action, id)
+	switch {
+	case unsaved:
+		w.ledger.change(func(s *state, until *time.Time) {
+			s.Active, s.Baseline, s.Fired, s.Running, *until = before.Active, before.Baseline, before.Fired, "", cooled
+		})
+	case effects:
+		if !reply.OK && ctx.Err() != nil {
+			reply.Error = cutOff()
+		}
+		w.ledger.change(func(s *state, until *time.Time) { s.Running, *until = "", w.coolDown(f, *until) })
+	case f.phase.Load() == withdrawn:
+		w.ledger.change(func(s *state, _ *time.Time) { s.Asking = "" })
+		return true
+	case !reply.OK && ctx.Err() != nil:
+		return true // it has had no effect, so the next daemon is free to fire
+	default:
+		w.account(f, "")
+	}
+	w.reportFiring(f, action, id, reply, effects, unsaved)
+	return !unsaved
+}
+
+// call has the firing on disk before any effect, or else makes no call.
+func (w *watch) call(ctx context.Context, f *firing, action *Action, id string) (reply tools.Reply, effects, unsaved bool) {
+	err := w.mayStand(w.rule)
+	if err == nil && w.kind != "poll" { // a poll has just passed the gate
+		err = w.mayRead(w.rule)
+	}
+	if err != nil {
+		f.trigger = &trigger{} // nor may its report show the value
+		return tools.Failure(id, err), false, false
+	}
+	if !action.calls() {
+		return tools.Reply{OK: true}, false, false
+	}
+	request, err := action.request(f.values(w.Name))
+	if err != nil {
+		return tools.Failure(id, err), false, false
+	}
+	who := action.caller(w.maker, f.by)
+	request.ID = id
+	if _, asks, _ := w.Registry.Preview(who, request); asks && f.phase.CompareAndSwap(preparing, asking) {
+		request.ID = w.noteQuestion(id)
+	}
+	defer w.calling.Store(nil)
+	reply = w.Registry.CallWith(ctx, who, request, tools.Terms{BeforeRun: func(changes bool) error {
+		if !f.begin() {
+			return errors.New("it was withdrawn")
+		}
+		w.calling.Store(&call{who, f.generation})
+		if !changes {
+			return nil
+		}
+		w.account(f, id)
+		err := w.Store.Update(w.ledger.put)
+		effects, unsaved = err == nil, err != nil
+		return err
+	}})
+	return reply, effects, unsaved
+}
+
+// noteQuestion returns the id under which to ask: that of a question which a
+// restart cut short, if there is one, so that the person is not asked twice.
+func (w *watch) noteQuestion(id string) string {
+	w.ledger.change(func(s *state, _ *time.Time) {
+		if s.Asking == "" {
+			s.Asking = id
+		}
+		id = s.Asking
+	})
+	w.ledger.saveLater() // with the question itself
+	return id
+}
+
+// account enters the firing in the ledger.
+func (w *watch) account(f *firing, running string) {
+	w.ledger.change(func(s *state, cooled *time.Time) {
+		s.Active, s.Asking, s.Running, *cooled = w.level() && !f.clears, "", running, w.coolDown(f, *cooled)
+		if f.clears {
+			return
+		}
+		if s.Fired++; w.Changed && f.value != nil {
+			s.Baseline = mark(f.value)
+		}
+	})
+}
+
+func (w *watch) coolDown(f *firing, cooled time.Time) time.Time {
+	if f.clears {
+		return cooled
+	}
+	return time.Now().Add(w.cooldown)
+}
+
+func cutOff() *tools.Error {
+	return tools.Errorf(tools.Interrupted, "edgeclaw stopped while it ran, and it may have taken effect").
+		WithHint("the watch does not repeat it; steps carry on by themselves")
+}
