@@ -183,6 +183,10 @@ func (r *rig) apply(line *fakeLine, config *unix.GPIOV2LineConfig) error {
 	case flagInput | flagPullUp:
 		line.output, r.changes = false, append(r.changes, line.N+"=released")
 		return line.In(gpio.PullUp, gpio.NoEdge)
+	case flagInput | flagRising | flagFalling, flagInput | flagRising | flagFalling | flagPullUp:
+		debounce := config.Attrs[0]
+		r.changes = append(r.changes, fmt.Sprintf("%s=edges,up:%v,debounce:%d", line.N, config.Flags&flagPullUp != 0, debounce.Attr.Flags*debounce.Mask))
+		return nil
 	case flagOutput:
 		level := gpio.Level(slices.ContainsFunc(config.Attrs[:config.Num_attrs], func(a unix.GPIOV2LineConfigAttribute) bool {
 			return a.Attr.Id == unix.GPIO_V2_LINE_ATTR_ID_OUTPUT_VALUES && a.Mask&a.Attr.Flags&1 != 0

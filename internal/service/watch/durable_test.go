@@ -99,6 +99,26 @@ func TestAFullDiskPutsTheActionOffUntilItCanBeSaved(t *testing.T) {
 	}, dry+", "+tell)
 }
 
+func TestAFullDiskOnlyDelaysOnClear(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.say("1")
+		r.full.Store(true)
+		r.say("0")
+		r.want(hour, "pump")
+		r.full.Store(false)
+		r.want(hour, "pump off")
+	}, `"gpio": "4", "equals": 1, "tool": "pump", "on_clear": {"tool": "pump", "args": {"label": "off"}}`)
+}
+
+func TestANewThresholdStillClearsWhatTheOldOneFired(t *testing.T) {
+	const heater = polled + `"tool": "pump", "on_clear": {"tool": "pump", "args": {"label": "off"}}, "below": `
+	withRig(t, func(r *rig) {
+		r.want(minute, "pump")
+		testenv.Must(t, r.service.Configure(specs(t, heater+"400")))
+		r.want(minute, "pump off")
+	}, heater+"600")
+}
+
 func TestPollingEverySecondDoesNotSyncEverySecond(t *testing.T) {
 	const everySecond = `"poll": {"tool": "soil", "every": "1s"}, `
 	withRig(t, func(r *rig) {

@@ -57,7 +57,16 @@ func (w *watch) start(daemon context.Context, f *firing, finished chan<- bool) {
 	f.withdraw = cancel
 	go func() {
 		defer cancel()
-		finished <- w.perform(ctx, f)
+		saved := w.perform(ctx, f)
+		// A pin does not say again that it has cleared, and a pump may wait to be stopped.
+		for !saved && f.clears && f.phase.CompareAndSwap(begun, preparing) {
+			select {
+			case <-ctx.Done():
+			case <-time.After(retryPause):
+				saved = w.perform(ctx, f)
+			}
+		}
+		finished <- saved
 	}()
 }
 

@@ -196,13 +196,14 @@ func (r *rule) same(other *rule) bool {
 	return r.maker == other.maker && string(encode(r.Spec)) == string(encode(other.Spec))
 }
 
-// fingerprint changes when an episode that is under way loses its meaning.
+// fingerprint changes when an episode that is under way loses its meaning. A new
+// threshold keeps it, or else what the watch switched on would never be switched off.
 func (r *rule) fingerprint() string {
 	source := r.Source
 	if source.Poll != nil {
 		source.Poll = &Poll{Tool: source.Poll.Tool, Args: source.Poll.Args}
 	}
-	return digest(string(encode([]any{source, r.Condition})))
+	return digest(string(encode([]any{source, r.level(), r.Changed, r.numeric()})))
 }
 
 func digest(text string) string {

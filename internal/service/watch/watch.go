@@ -237,7 +237,7 @@ func (w *watch) decide(now time.Time) time.Time {
 	// A cool-down starts as the action ends. Without one, what happens meanwhile
 	// waits its turn, but a condition that only stays true does not.
 	if len(w.waiting) > 0 && (w.cooldown > 0 || !w.gauge.news()) {
-		w.gauge.spent = true
+		w.gauge.spent = w.gauge.spent || w.cooldown == 0
 		return time.Time{}
 	}
 	_, cooled := w.ledger.read()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
+	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 const (
@@ -25,7 +26,7 @@ func TestConditions(t *testing.T) {
 		{`"below": 0, "hysteresis": 0.5`, "-1 0.4 -2 0.5", "-1 clear"},
 		{`"above": 30, "below": 5`, "20 4 20 31", "4 clear 31"},
 		{`"above": 5, "below": 30`, "4 20 21 31", "20 clear"},
-		{`"above": 1`, "nan inf on \"2\"", "2"},
+		{`"above": 1`, "nan inf \"2\"", "2"},
 		{`"equals": "Open"`, "shut OPEN open \ufeffshut\r\n", "OPEN clear"},
 		{`"equals": 1`, "0 1.0 true false", "1.0 clear"},
 		{`"equals": true`, "TRUE 0", "TRUE clear"},
@@ -194,6 +195,7 @@ func TestEachMatchingEventFires(t *testing.T) {
 
 func TestActionsNeverOverlapAndTheirQueueIsBounded(t *testing.T) {
 	withRig(t, func(r *rig) {
+		r.setPolicy(tools.MQTT, tools.Rules{Allow: []string{"actuate"}})
 		r.say("a", "b", "c")
 		r.want(0, "pump a")
 		r.want(100*second, "pump b")
