@@ -31,7 +31,6 @@ func waterTheSoil(t *testing.T, times *strings.Replacer, hold, pump time.Duratio
 	awaitList(`"value":613`)
 	board.SetVoltage(0, 1000)
 	dried := time.Now()
-	time.Sleep(hold * 3 / 4) // a whole minute is more than AwaitPin waits
 	board.AwaitPin("D7", avr.High)
 	if waited := time.Since(dried); waited < hold {
 		t.Errorf("the pump started after %v", waited)
