@@ -96,7 +96,7 @@ func (a *Agent) answer(ctx context.Context, args promptArgs) (outcome, error) {
 	defer release()
 
 	caller.Model = true
-	run := &loop{Options: a.options, who: caller, talk: session.history.begin(args.Prompt), logs: []toolLog{}}
+	run := &loop{Options: a.options, who: caller, talk: session.history.begin(args.Prompt), logs: []toolLog{}, refused: map[string]*tools.Error{}}
 	text, err := run.finish(context.WithValue(ctx, inPromptKey{}, true))
 	result := outcome{Text: text, ToolLogs: run.logs}
 	switch {

@@ -46,6 +46,9 @@ type loop struct {
 	who  tools.Principal
 	talk *conversation
 	logs []toolLog
+	// refused are the calls that were denied or not approved in time. A model that
+	// insists must not ring a person's phone in every round.
+	refused map[string]*tools.Error
 }
 
 // finish takes rounds until the model answers.
@@ -108,7 +111,7 @@ func (l *loop) execute(ctx context.Context, calls []Call) []toolLog {
 		default:
 			note := fmt.Sprintf("%s %s", log.Tool, tools.Clip(log.Args, maxProgressArgs))
 			tools.Report(ctx, tools.Progress{Stage: "tool", Note: note})
-			reply := l.Registry.Call(ctx, l.who, tools.Request{Tool: call.Tool, Args: json.RawMessage(call.Args)})
+			reply := l.call(ctx, call)
 			log.Success, log.Result, log.Error = reply.OK, tools.Clip(reply.Result, maxResult), reply.Error
 			if log.Error != nil {
 				log.Error.Details = tools.Clip(log.Error.Details, maxResult)
@@ -117,6 +120,24 @@ func (l *loop) execute(ctx context.Context, calls []Call) []toolLog {
 		logs[i] = log
 	}
 	return logs
+}
+
+func (l *loop) call(ctx context.Context, call Call) tools.Reply {
+	request := tools.Request{Tool: call.Tool, Args: json.RawMessage(call.Args)}
+	action, asks, _ := l.Registry.Preview(l.who, request) // the call reports any fault
+	key := action.Tool + string(action.Args)
+	if refusal := l.refused[key]; asks && refusal != nil {
+		return tools.Failure("", refusal.WithHint("do not ask again; say that it was not approved"))
+	}
+	began := false
+	reply := l.Registry.CallWith(ctx, l.who, request, tools.Terms{BeforeRun: func(bool) error {
+		began = true
+		return nil
+	}})
+	if asks && !began && (reply.Error.Code == tools.Denied || reply.Error.Code == tools.Expired) {
+		l.refused[key] = reply.Error
+	}
+	return reply
 }
 
 func (l *loop) conclude(answer Response) (string, error) {

@@ -85,7 +85,8 @@ func (r Request) Text() string {
 
 // brief leaves out arguments that are too long for an event or a list.
 func (r Request) brief() Request {
-	if r.ArgsBytes > maxBriefArgs {
+	// An encoder may turn each <, > and & into six bytes.
+	if escaped, _ := json.Marshal(r.Args); len(escaped) > maxBriefArgs {
 		r.Args = nil
 	}
 	return r

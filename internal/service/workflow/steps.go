@@ -47,7 +47,8 @@ func nestingOf(ctx context.Context) nesting {
 func (l *level) perform(ctx context.Context) (status string, _ error) {
 	for i := range l.steps {
 		s := &l.steps[i]
-		if !s.over() && ctx.Err() == nil {
+		due := !s.over()
+		if due && ctx.Err() == nil {
 			l.take(ctx, i)
 		}
 		switch {
@@ -57,7 +58,7 @@ func (l *level) perform(ctx context.Context) (status string, _ error) {
 				WithHint("do not send it again: the event %s and workflow_list tell how it ends", finishedEvent)
 		case ctx.Err() != nil && !shutdown.Underway(ctx):
 			return cancelled, fmt.Errorf("the workflow was stopped at %s: %w", l.plan.label(i), ctx.Err())
-		case l.run.overdue:
+		case due && l.run.overdue:
 			return expired, fmt.Errorf("the workflow stopped at %s: %w", l.plan.label(i), s.Error)
 		case !l.plan.goesOnAfter(i):
 			return failed, l.failure(i)
@@ -121,7 +122,7 @@ func (l *level) call(ctx context.Context, i int) tools.Reply {
 
 	// A step that waited goes on waiting, and a nested workflow that has begun was approved.
 	ask := planned.ApprovalRequired && s.Inner == nil || s.Status == waiting
-	if _, asks, err := l.options.Registry.Preview(who, request); err == nil && (ask || asks) && s.Status == pending {
+	if _, asks, err := l.options.Registry.Preview(who, request); err == nil && (ask || asks) && s.Status != waiting && s.Inner == nil {
 		l.run.durable = true
 		if err := l.note(l.run, func() { s.Status = waiting }); err != nil {
 			return tools.Failure("", err)
