@@ -124,17 +124,19 @@ func (l *loop) execute(ctx context.Context, calls []Call) []toolLog {
 
 func (l *loop) call(ctx context.Context, call Call) tools.Reply {
 	request := tools.Request{Tool: call.Tool, Args: json.RawMessage(call.Args)}
-	action, asks, _ := l.Registry.Preview(l.who, request) // the call reports any fault
-	key := action.Tool + string(action.Args)
-	if refusal := l.refused[key]; asks && refusal != nil {
-		return tools.Failure("", refusal.WithHint("do not ask again; say that it was not approved"))
+	key := call.Tool + string(request.Args)
+	if action, _, err := l.Registry.Preview(l.who, request); err == nil {
+		key = action.Tool + string(action.Args) // however it is spelt
+	}
+	if refusal := l.refused[key]; refusal != nil {
+		return tools.Failure("", refusal.WithHint("do not ask again; say that it was refused"))
 	}
 	began := false
 	reply := l.Registry.CallWith(ctx, l.who, request, tools.Terms{BeforeRun: func(bool) error {
 		began = true
 		return nil
 	}})
-	if asks && !began && (reply.Error.Code == tools.Denied || reply.Error.Code == tools.Expired) {
+	if !began && (reply.Error.Code == tools.Denied || reply.Error.Code == tools.Expired) {
 		l.refused[key] = reply.Error
 	}
 	return reply

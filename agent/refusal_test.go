@@ -10,7 +10,7 @@ import (
 )
 
 func TestAModelThatInsistsAsksThePersonOnce(t *testing.T) {
-	rig, server := scripted(t, model.Call("pump_on", `{}`), model.Call("pump_on", `{"approved": true}`), model.Say("no"), model.Call("pump_on", `{}`), model.Say("no"))
+	rig, server := scripted(t, model.Call("pump_on", `{}`), model.Call("pump_on", `{}`), model.Say("no"), model.Call("pump_on", `{}`), model.Say("no"))
 	asked := 0
 	ctx := tools.WithApprover(t.Context(), func(context.Context, tools.Action) (bool, error) {
 		asked++

@@ -49,7 +49,7 @@ func TestTheManualsACLKeepsARequesterFromApproving(t *testing.T) {
 	login := func(user string) mosquitto.Client { return broker.With("-u", user, "-P", user+"-secret") }
 	h := newHost(t, `device = "shed"
 mqtt = { broker = %q, username = "shed", password = "shed-secret" }
-policy.mqtt = { allow = ["*"], ask = ["fs_write"] }
+policy.mqtt = { allow = ["*"], ask = ["file_write"] }
 approvals = { mqtt = true, notify = { channel = "MQTT" } }`, broker.URL())
 	const topic = "edgeclaw/shed/approve"
 	ann := login("ann")
@@ -92,7 +92,7 @@ approvals = { mqtt = true, notify = { channel = "MQTT" } }`, broker.URL())
 func TestAModelCannotApprove(t *testing.T) {
 	t.Parallel()
 	server := model.Start(t)
-	h := newHost(t, "model = { base_url = %q, name = \"small\" }\npolicy.model.allow = [\"*\"]\npolicy.cli.ask = [\"fs_write\"]", server.URL)
+	h := newHost(t, "model = { base_url = %q, name = \"small\" }\npolicy.model.allow = [\"*\"]\npolicy.cli.ask = [\"file_write\"]", server.URL)
 	_, id := h.asking("call", "fs_write", "path=a.txt", "content=x")
 	answer := fmt.Sprintf(`{"id": %q, "answer": "approve"}`, id)
 	server.Add(model.Call("approval_answer", answer), model.Call("workflow_run", `{"steps": [{"tool": "approval_answer", "args": `+answer+`}]}`), model.Say("done"))
@@ -180,7 +180,7 @@ func TestBadApprovalSettingsNameTheirLine(t *testing.T) {
 		`notify = { recipient = "somebody" }`: "no channel",
 	} {
 		process := newHost(t, "[approvals]\n%s", line).start("approvals")
-		if status := process.Wait(); status != exitUsage || !strings.Contains(process.Output(), words) || !strings.Contains(process.Output(), "config.toml:2") {
+		if status := process.Wait(); status != exitUsage || !strings.Contains(process.Output(), words) || !strings.Contains(process.Output(), "line 2") {
 			t.Errorf("%s gave status %d and %s", line, status, process.Output())
 		}
 	}
