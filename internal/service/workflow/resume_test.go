@@ -54,8 +54,12 @@ func TestAWorkflowResumesWithoutRepeatingAnEffect(t *testing.T) {
 	}
 }
 
-func TestEveryEffectHappensOnceWhereverThePowerIsCut(t *testing.T) {
-	for seed := range uint64(10) {
+func TestSweepEveryEffectHappensOnceWhereverThePowerIsCut(t *testing.T) {
+	seeds := uint64(3)
+	if testenv.Thorough() {
+		seeds = 100
+	}
+	for seed := range seeds {
 		scenario(t, func(r *rig) {
 			random := rand.New(rand.NewPCG(seed, 5))
 			var effects []string
