@@ -18,6 +18,8 @@ import (
 
 const (
 	defaultExpiry, longestExpiry = time.Hour, 30 * 24 * time.Hour
+	// defaultApprover is the recipient on a channel that needs one.
+	defaultApprover = "approvals"
 	// waitingAnswers is how many messages from the approve topic may queue.
 	waitingAnswers = 64
 	// answerPatience bounds the wait for the broker to take an answer's reply.
@@ -26,6 +28,8 @@ const (
 
 type approvalServices struct {
 	approvals *approvals.Desk
+	// approver is where requests are sent, once it has been checked.
+	approver config.Notify
 }
 
 func (a *App) approvalsPart() (part, error) {
@@ -63,28 +67,26 @@ func (a *App) checkApprovals() error {
 	case settings.Notify.Channel == "":
 		return c.Faultf("approvals.notify", `write it as notify = { channel = "pushover" }`, "notify has no channel")
 	}
-	if err := a.outbox.Check(a.notifyAddress()); err != nil {
+	notify := config.Notify{Channel: strings.ToLower(settings.Notify.Channel), Recipient: settings.Notify.Recipient}
+	err := a.outbox.Check(notify.Channel, notify.Recipient)
+	if err != nil && notify.Recipient == "" && a.outbox.Check(notify.Channel, defaultApprover) == nil {
+		notify.Recipient, err = defaultApprover, nil
+	}
+	if err != nil {
 		cause := tools.AsError(err)
 		return c.Faultf("approvals.notify", cause.Hint, "notify: %s", cause.Message)
 	}
+	a.approver = notify
 	return nil
-}
-
-func (a *App) notifyAddress() (channel, recipient string) {
-	notify := a.config.Approvals.Notify
-	if channel, recipient = strings.ToLower(notify.Channel), notify.Recipient; channel == "mqtt" {
-		recipient = cmp.Or(recipient, "approvals")
-	}
-	return channel, recipient
 }
 
 func (a *App) announceApproval(tx *bolt.Tx, event string, request approvals.Request) error {
 	err := a.events.AddTx(tx, event, request)
-	if err != nil || event != approvals.Wanted || a.config.Approvals.Notify == (config.Notify{}) {
+	if err != nil || event != approvals.Wanted || a.approver.Channel == "" {
 		return err
 	}
 	message := outbox.Message{ID: "approval-" + request.ID, Subject: a.config.Device + " asks to run " + request.Tool, Text: request.Text()}
-	message.Channel, message.Recipient = a.notifyAddress()
+	message.Channel, message.Recipient = a.approver.Channel, a.approver.Recipient
 	if message.Payload, err = json.Marshal(request); err != nil {
 		return err
 	}

@@ -23,8 +23,10 @@ import (
 const (
 	// Stage is the progress of a call that waits.
 	Stage = "approval"
-	// Wanted and Decided are the events.
-	Wanted, Decided = "approval_wanted", "approval_decided"
+	// Wanted is the event of a new request.
+	Wanted = "approval_wanted"
+	// Decided is the event of its outcome.
+	Decided = "approval_decided"
 
 	maxOpen, maxOpenPerOrigin = 48, 16
 	// maxArgs lets a request fit in one result, unclipped.

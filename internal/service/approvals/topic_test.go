@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -67,7 +68,7 @@ func TestVisibleKeepsTheValueAndHidesNothing(t *testing.T) {
 
 func checkMessage(t *testing.T, payload []byte) {
 	m, err := parseMessage(payload)
-	if m.ID != "" && names.CheckID(m.ID) != nil || err == nil && (m.ID == "" || !strings.Contains(" approve deny show ", " "+m.Answer+" ")) {
+	if m.ID != "" && names.CheckID(m.ID) != nil || err == nil && (m.ID == "" || !slices.Contains([]string{"approve", "deny", "show"}, m.Answer)) {
 		t.Fatalf("%q gave %+v", payload, m)
 	}
 	if err != nil && strings.ContainsFunc(err.Error(), unicode.IsControl) {
