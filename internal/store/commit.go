@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"slices"
+	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -229,7 +230,7 @@ func (s *Store) commit(batch []*change) (culprit int, err error) {
 		}
 	}
 	if err != nil && culprit < 0 {
-		return -1, s.writeFault(err)
+		return -1, writeFault(s.path, err)
 	}
 	return culprit, err
 }
@@ -265,8 +266,11 @@ func (s *Store) transact(batch []*change, ending bool) (culprit int, err error) 
 		s.logger.Error("a func given to OnCommit panicked", "error", err)
 	case panicked:
 		return -1, s.condemn(err)
+	case errors.Is(err, syscall.EIO): // what the disk holds now is anyone's guess
+		return -1, s.condemn(err)
 	case err != nil:
 		return -1, err
 	}
-	return -1, s.measure()
+	_ = s.measure() // the commit stands, whatever has become of the file since
+	return -1, nil
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
-	"fmt"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -66,30 +65,56 @@ func Each[T any](tx *bolt.Tx, bucket string, visit func(key []byte, value T) (mo
 	return nil
 }
 
+// NextID returns a number that this bucket has never given, not even before the
+// state was put back to an older copy. Ids rise, but may jump.
+func NextID(tx *bolt.Tx, bucket string) (uint64, error) {
+	records, err := tx.CreateBucketIfNotExists([]byte(bucket))
+	if err == nil && records.Sequence() == 0 {
+		first, _, _ := Get[uint64](tx, metaBucket, []byte(firstIDKey))
+		err = records.SetSequence(first)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return records.NextSequence()
+}
+
 // Append adds value to a log that keeps its newest keep entries, and returns
 // the new entry's key.
 func Append(tx *bolt.Tx, bucket string, value any, keep uint64) ([]byte, error) {
-	records, err := tx.CreateBucketIfNotExists([]byte(bucket))
+	id, err := NextID(tx, bucket)
 	if err != nil {
 		return nil, err
 	}
-	sequence, err := records.NextSequence()
-	if err != nil {
-		return nil, err
-	}
-	cursor := records.Cursor()
-	for key, _ := cursor.First(); key != nil && binary.BigEndian.Uint64(key)+keep <= sequence; key, _ = cursor.First() {
+	cursor := tx.Bucket([]byte(bucket)).Cursor()
+	for held := countUpTo(cursor, id, keep); held >= max(keep, 1); held-- {
+		if key, _ := cursor.First(); key == nil {
+			break
+		}
 		if err := cursor.Delete(); err != nil {
 			return nil, err
 		}
 	}
-	key := binary.BigEndian.AppendUint64(nil, sequence)
+	key := binary.BigEndian.AppendUint64(nil, id)
 	return key, Put(tx, bucket, key, value)
+}
+
+// countUpTo counts a log's entries. It walks them only where their ids may have a gap.
+func countUpTo(cursor *bolt.Cursor, id, keep uint64) (count uint64) {
+	key, _ := cursor.First()
+	if len(key) == 8 && id-binary.BigEndian.Uint64(key) <= keep {
+		return id - binary.BigEndian.Uint64(key)
+	}
+	for ; key != nil; key, _ = cursor.Next() {
+		count++
+	}
+	return count
 }
 
 func parse[T any](bucket string, key, text []byte) (value T, err error) {
 	if err := json.Unmarshal(text, &value); err != nil {
-		return value, fmt.Errorf("stored record %q in %s is damaged: %w", key, bucket, err)
+		const mostKept = 1 << 20 // a damaged length can be any
+		return value, &unreadableRecord{bucket, bytes.Clone(key[:min(len(key), bolt.MaxKeySize)]), bytes.Clone(text[:min(len(text), mostKept)]), err}
 	}
 	return value, nil
 }

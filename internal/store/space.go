@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	bolt "go.etcd.io/bbolt"
@@ -25,6 +27,8 @@ const (
 	// Mapping ahead spares a writer from waiting for readers when the file grows.
 	mapAhead = 128 << 20
 )
+
+const readOnlyHint = "the kernel makes a failing card read-only, so look at `dmesg`; then remount it, or use another disk"
 
 var (
 	errFull    = errors.New("no room")
@@ -60,7 +64,7 @@ func (s *Store) Full() error {
 func (s *Store) keepReserve() (err error) {
 	if s.size < s.used+reserve {
 		if err = s.growTo(s.used + reserve + growthStep); err != nil {
-			err = s.writeFault(err)
+			err = writeFault(s.path, err)
 		}
 	}
 	s.mu.Lock()
@@ -98,24 +102,22 @@ func (s *Store) giveBack() {
 }
 
 func (s *Store) measure() error {
-	return s.View(func(tx *bolt.Tx) error {
+	return s.read(func(_ *database, tx *bolt.Tx) error {
 		s.used = tx.Size()
 		return nil
 	})
 }
 
-func (s *Store) writeFault(err error) error {
-	if _, explained := errors.AsType[*tools.Error](err); explained {
-		return err
-	}
-	return writeFault(s.path, err)
-}
-
 func isFull(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
+	return slices.ContainsFunc([]error{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG}, func(full error) bool {
+		return err != nil && (errors.Is(err, full) || strings.HasSuffix(err.Error(), full.Error())) // bbolt keeps only some errors' text
+	})
 }
 
 func writeFault(path string, err error) error {
+	if _, explained := errors.AsType[*tools.Error](err); explained {
+		return err
+	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err // its path may be a draft's
 	}
@@ -127,7 +129,7 @@ func writeFault(path string, err error) error {
 		fault.Message = fmt.Sprintf("the disk is full: %s", fault.Message)
 		return marked{fault.WithHint("free some space on the disk that holds %s; no restart is needed", filepath.Dir(path)), errFull}
 	case errors.Is(err, syscall.EROFS):
-		return fault.WithHint("the kernel makes a failing card read-only, so look at `dmesg`; then remount it, or use another disk")
+		return fault.WithHint(readOnlyHint)
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
 		return fault.WithHint("its folder must exist, and the user that edgeclaw runs as must be able to write there")
 	}
