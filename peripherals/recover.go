@@ -109,7 +109,7 @@ func (j *job) abandon(outcome history.Outcome, why error) error {
 // reconsider reopens a flash that was given up because another board stood in for
 // a while, once ours is back and still parked. The caller has the board's turn.
 func (s *Set) reconsider(ctx context.Context, m *member) {
-	j, _ := s.lastJob(m, func(last history.Record) bool { return last.Outcome == history.Superseded })
+	j, _ := s.lastJob(m, func(last history.Record) bool { return last.Outcome == history.Superseded && !last.Stale() })
 	if j == nil || j.blind() || j.record.Chip != j.board.Chip.ID || j.record.Written == "" || j.loadImages() != nil {
 		return
 	}

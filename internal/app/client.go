@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
 	"github.com/edgeclaw/edgeclaw/internal/config"
+	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -37,6 +39,7 @@ type Client struct {
 	Note func(text string)
 
 	mu         sync.Mutex // held while it looks for a way
+	toldOfLoss bool
 	warned     bool
 	local      *App
 	stopGuests context.CancelFunc
@@ -77,7 +80,35 @@ func (c *Client) Close() error {
 	defer time.AfterFunc(notePatience, func() {
 		c.Note("another edgeclaw command is working through this one, perhaps on a flash; waiting for it")
 	}).Stop()
-	return c.local.Close()
+	if c.local.store.Commits() > 0 { // on a host with no daemon, nobody else would
+		c.local.newState().SnapshotIfOld(context.Background())
+	}
+	err := c.local.Close()
+	if c.local.store.Damage() != nil { // which the next command's brief check may miss
+		err = errors.Join(err, c.recoverState())
+	}
+	return err
+}
+
+func (c *Client) recoverState() error {
+	db, err := store.OpenWith(c.Home.Database(), store.Options{Logger: c.Options.Logger, Recover: true})
+	if err != nil {
+		return err
+	}
+	c.toldOfLoss = false
+	c.tellOfLoss()
+	return db.Close()
+}
+
+// tellOfLoss goes on until a person has dismissed the loss.
+func (c *Client) tellOfLoss() {
+	if c.toldOfLoss || c.Note == nil {
+		return
+	}
+	c.toldOfLoss = true
+	if loss := store.LastLoss(c.Home.Database()); loss != nil {
+		c.Note(loss.String() + ". `edgeclaw state dismiss` ends this note")
+	}
 }
 
 // reach returns a connection, or nil once c.local is open.
@@ -86,6 +117,7 @@ func (c *Client) reach(ctx context.Context) (*socket.Conn, error) {
 	defer c.mu.Unlock()
 	waiting := time.AfterFunc(3*notePatience, func() { c.Note("waiting for the edgeclaw that holds " + c.Home.Database()) })
 	defer waiting.Stop()
+	defer c.tellOfLoss()
 	for began := time.Now(); c.local == nil; {
 		if remote, err := socket.DialUnder(string(c.Home), os.Getenv(LeaseVariable)); err == nil {
 			usable, err := c.mayUse(remote.Server)
@@ -109,6 +141,7 @@ func (c *Client) openLocal() error {
 	if err != nil {
 		return err
 	}
+	settings.State.Brief = true
 	if c.local, err = open(settings, c.Options); err != nil {
 		return err
 	}

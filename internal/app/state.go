@@ -1,10 +1,29 @@
 package app
 
-import "github.com/edgeclaw/edgeclaw/internal/store"
+import (
+	"time"
+
+	"github.com/edgeclaw/edgeclaw/internal/service/state"
+	"github.com/edgeclaw/edgeclaw/internal/store"
+)
 
 func (a *App) openStore() (err error) {
-	a.store, err = store.Open(a.config.Home.Database())
+	a.store, err = store.OpenWith(a.config.Home.Database(), store.Options{Logger: a.options.Logger, Recover: true, Brief: a.config.State.Brief})
 	return err
 }
 
-func (a *App) statePart() (part, error) { return part{}, nil }
+func (a *App) newState() *state.Keeper {
+	return state.New(state.Options{
+		Store: a.store, Events: a.events, Logger: a.options.Logger,
+		SnapshotEvery: a.config.State.SnapshotEvery, Workspace: a.config.Home.Workspace(),
+	})
+}
+
+func (a *App) statePart() (part, error) {
+	const key = "state.snapshot_every"
+	if every := a.config.State.SnapshotEvery; a.config.Has(key) && every < time.Second {
+		return part{}, a.config.Faultf(key, `set it to "1s" or more, or leave it out for "6h"`, "snapshot_every is %v", every)
+	}
+	keeper := a.newState()
+	return part{tools: keeper.Tools(), run: keeper.Run}, nil
+}

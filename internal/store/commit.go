@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"slices"
-	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -229,7 +228,9 @@ func (s *Store) commit(batch []*change) (culprit int, err error) {
 			break
 		}
 	}
-	if err != nil && culprit < 0 {
+	if err == nil {
+		_ = s.keepReserve() // so that Admit knows
+	} else if culprit < 0 {
 		return -1, writeFault(s.path, err)
 	}
 	return culprit, err
@@ -265,8 +266,6 @@ func (s *Store) transact(batch []*change, ending bool) (culprit int, err error) 
 	case panicked && committed:
 		s.logger.Error("a func given to OnCommit panicked", "error", err)
 	case panicked:
-		return -1, s.condemn(err)
-	case errors.Is(err, syscall.EIO): // what the disk holds now is anyone's guess
 		return -1, s.condemn(err)
 	case err != nil:
 		return -1, err

@@ -115,3 +115,12 @@ func (s *Store) FreeBytes() int64 {
 	}
 	return int64(disk.Bavail) * int64(disk.Bsize) //nolint:unconvert // the types differ between systems
 }
+
+// Size is the file's, with its free pages and its reserve.
+func (s *Store) Size() int64 {
+	info, err := s.db.Load().file.Stat()
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}

@@ -50,6 +50,9 @@ func (s *Store) Admit() error {
 	if err := s.Damage(); err != nil {
 		return err
 	}
+	if s.reserved.Load() {
+		return nil
+	}
 	return s.exclusively(s.keepReserve)
 }
 
@@ -73,6 +76,7 @@ func (s *Store) keepReserve() (err error) {
 		s.signal()
 	}
 	s.full = err
+	s.reserved.Store(err == nil)
 	return err
 }
 

@@ -35,6 +35,7 @@ type Store struct {
 	db             atomic.Pointer[database]
 	epoch, commits atomic.Uint64
 	damage         atomic.Pointer[error]
+	reserved       atomic.Bool // whether the reserve is known to be whole
 	changed        chan struct{}
 	// size is the file's, and used how much of it bbolt has taken. They are the writer's.
 	size, used int64

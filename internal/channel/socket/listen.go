@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -36,8 +37,8 @@ type Listener struct {
 func Listen(ctx context.Context, home string, server Server, registry *tools.Registry) (*Listener, error) {
 	l := &Listener{home: home, token: rand.Text(), server: server, registry: registry}
 	l.idle.L = &l.mu
-	l.removeFiles()
-	err := os.WriteFile(filepath.Join(home, tokenName), []byte(l.token), 0o600)
+	l.removeSocket()
+	err := writeToken(filepath.Join(home, tokenName), l.token)
 	if err == nil {
 		err = atAddress(home, func(address *net.UnixAddr) (err error) {
 			l.listener, err = net.ListenUnix("unix", address)
@@ -45,7 +46,7 @@ func Listen(ctx context.Context, home string, server Server, registry *tools.Reg
 		})
 	}
 	if err != nil {
-		l.removeFiles()
+		l.removeSocket()
 		return nil, tools.Errorf(tools.Unavailable, "cannot make the socket for the CLI: %v", err).
 			WithHint("check that %s has room and is on a Unix file system", home)
 	}
@@ -63,7 +64,7 @@ func (l *Listener) Close() {
 		l.idle.Wait()
 	}
 	l.mu.Unlock()
-	l.removeFiles()
+	l.removeSocket()
 	l.listener.Close()
 	l.workers.Wait()
 }
@@ -85,8 +86,20 @@ func (l *Listener) dismiss() {
 	l.idle.Broadcast()
 }
 
-func (l *Listener) removeFiles() {
-	_, _ = os.Remove(filepath.Join(l.home, socketName)), os.Remove(filepath.Join(l.home, tokenName))
+func (l *Listener) removeSocket() { _ = os.Remove(filepath.Join(l.home, socketName)) }
+
+// writeToken goes over the last one, whose file is left behind for that: a full
+// disk has no room for a new file.
+func writeToken(path, token string) error {
+	if file, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NOFOLLOW, 0); err == nil {
+		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.Mode() == 0o600 && info.Size() == int64(len(token)) {
+			_, err = file.WriteString(token)
+			return err
+		}
+	}
+	_ = os.Remove(path)
+	return os.WriteFile(path, []byte(token), 0o600)
 }
 
 func (l *Listener) accept(ctx context.Context) {

@@ -88,10 +88,10 @@ func TestOnlyTheTokenOpensTheSocket(t *testing.T) {
 	}
 }
 
-func TestCloseLeavesNoFiles(t *testing.T) {
+func TestCloseLeavesOnlyTheTokensFile(t *testing.T) {
 	home := t.TempDir()
 	serve(t, home).Close()
-	if left, _ := os.ReadDir(home); len(left) > 0 {
+	if left, _ := os.ReadDir(home); len(left) != 1 || left[0].Name() != tokenName {
 		t.Errorf("left %v", left)
 	}
 }

@@ -3,10 +3,10 @@
 package audit
 
 import (
-	"cmp"
 	"crypto/rand"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -47,17 +47,24 @@ type record struct {
 // Log is a [tools.Auditor] that keeps the newest records in the store.
 type Log struct {
 	db      *store.Store
-	logger  *slog.Logger
 	process string
+
+	mu sync.Mutex
+	// ended holds, by key, the outcomes that are on their way to the disk.
+	ended map[string]record
 }
 
-// New returns the log in db. logger may be nil.
-func New(db *store.Store, logger *slog.Logger) *Log {
-	return &Log{db: db, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), process: rand.Text()}
+// New returns the log in db. What cannot be written goes to the store's own log.
+func New(db *store.Store, _ *slog.Logger) *Log {
+	return &Log{db: db, process: rand.Text(), ended: map[string]record{}}
 }
 
 // Begin puts the call on disk, and returns the function that completes its record.
 func (l *Log) Begin(action tools.Action) (end func(*tools.Error), err error) {
+	// Every change begins here, so this is where a full disk turns new work away.
+	if err := l.db.Admit(); err != nil {
+		return nil, err
+	}
 	action.Args = tools.Clip(action.Args, maxArgs)
 	action.RequestID = shorten(action.RequestID, names.MaxLength)
 	started := time.Now()
@@ -79,16 +86,21 @@ func (l *Log) complete(key []byte, entry record, took time.Duration, failure *to
 		entry.Outcome = failed
 		entry.Error = &tools.Error{Code: failure.Code, Message: shorten(failure.Message, maxMessage)}
 	}
-	err := l.db.Update(func(tx *bolt.Tx) error {
+	l.mu.Lock()
+	l.ended[string(key)] = entry
+	l.mu.Unlock()
+	l.db.Soon(func(tx *bolt.Tx) error {
+		tx.OnCommit(func() {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			delete(l.ended, string(key))
+		})
 		// A long call can outlive its record.
-		if _, kept, err := store.Get[record](tx, bucket, key); !kept {
-			return err
+		if tx.Bucket([]byte(bucket)).Get(key) == nil {
+			return nil
 		}
 		return store.Put(tx, bucket, key, entry)
 	})
-	if err != nil {
-		l.logger.Error("a call's outcome was not recorded", "tool", entry.Tool, "outcome", entry.Outcome, "error", err)
-	}
 }
 
 func shorten(text string, limit int) string {

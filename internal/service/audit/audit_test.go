@@ -1,10 +1,8 @@
 package audit
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"log/slog"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -160,14 +158,31 @@ func TestOldestRecordMakesWayAndStaysGone(t *testing.T) {
 	}
 }
 
+func TestOutcomeSharesACommitAndIsSeenAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := openStore(t)
+		log := New(db, nil)
+		for range 10 {
+			begin(t, log, "", tools.CLI, "quick")(nil)
+		}
+		if got := records(t, log, tools.CLI, "")[0]; got.Outcome != succeeded || db.Commits() != 10 {
+			t.Errorf("got %+v after %d commits", got, db.Commits())
+		}
+		time.Sleep(time.Second)
+		synctest.Wait()
+		if got := records(t, New(db, nil), tools.CLI, "")[0]; got.Outcome != succeeded || len(log.ended) > 0 {
+			t.Errorf("a second later the disk has %+v, and memory %v", got, log.ended)
+		}
+	})
+}
+
 func TestStoreThatFails(t *testing.T) {
-	var logged bytes.Buffer
 	db := openStore(t)
-	log := New(db, slog.New(slog.NewTextHandler(&logged, nil)))
+	log := New(db, nil)
 	end := begin(t, log, "1", tools.CLI, "flash")
 	db.Close()
 	end(nil)
-	if _, err := log.Begin(tools.Action{}); err == nil || !strings.Contains(logged.String(), "tool=flash outcome=ok") {
-		t.Errorf("Begin gave %v, and the log has %q", err, &logged)
+	if _, err := log.Begin(tools.Action{}); err == nil {
+		t.Error("a call began with no record")
 	}
 }

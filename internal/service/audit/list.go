@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"maps"
 	"strings"
 
 	bolt "go.etcd.io/bbolt"
@@ -31,8 +32,14 @@ type listing struct {
 
 func (l *Log) list(ctx context.Context, args listArgs) (listing, error) {
 	origin, result := tools.Caller(ctx).Origin, listing{Records: []record{}}
+	l.mu.Lock()
+	ended := maps.Clone(l.ended)
+	l.mu.Unlock()
 	err := l.db.View(func(tx *bolt.Tx) error {
-		return store.Each(tx, bucket, func(_ []byte, entry record) bool {
+		return store.Each(tx, bucket, func(key []byte, entry record) bool {
+			if complete, found := ended[string(key)]; found {
+				entry = complete
+			}
 			visible := origin.Local() || entry.Principal.Origin == origin
 			if visible && (args.Tool == "" || strings.EqualFold(entry.Tool, args.Tool)) {
 				result.Records = append(result.Records, l.shown(entry))

@@ -42,6 +42,7 @@ const (
 	Unhealthy  Outcome = "unhealthy"   // the board holds it, and it failed its health check
 	Failed     Outcome = "failed"      // the board holds no whole program
 	Superseded Outcome = "superseded"  // someone else flashed or replaced the board meanwhile
+	Unknown    Outcome = "unknown"     // its end was lost with the state
 )
 
 // Entry is what users see of a record.
@@ -83,6 +84,11 @@ type Record struct {
 	Patience   time.Duration `json:"patience,omitempty"`
 	MayUndo    bool          `json:"may_undo,omitempty"`
 	Recoveries int           `json:"recoveries,omitempty"`
+
+	// Epoch is the store's when the record was added.
+	Epoch uint64 `json:"epoch,omitempty"`
+	// stale is a record of an earlier epoch: flashes after it may have been forgotten.
+	stale bool
 }
 
 // Pending reports whether the flash has yet to be finished or undone.
@@ -95,7 +101,7 @@ type Records []Record
 func (list Records) Current() (Record, bool) {
 	for _, record := range slices.Backward(list) {
 		if record.Outcome != RolledBack {
-			return record, slices.Contains([]Outcome{Flashed, Found, Unhealthy}, record.Outcome)
+			return record, slices.Contains([]Outcome{Flashed, Found, Unhealthy}, record.Outcome) && !record.stale
 		}
 	}
 	return Record{}, false
@@ -144,8 +150,25 @@ func (h *History) load(key string) (list Records, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the flash history: %w", err)
 	}
+	for i := range list {
+		record := &list[i]
+		if record.stale = record.Epoch != h.epoch(); record.stale && record.Pending() {
+			record.Outcome, record.Reason = Unknown, "the state was put back to a copy that was made during this flash"
+		}
+	}
 	return list, nil
 }
+
+// epoch changes when the store has been put back to an older copy, if it can be.
+func (h *History) epoch() uint64 {
+	if store, ok := h.store.(interface{ Epoch() uint64 }); ok {
+		return store.Epoch()
+	}
+	return 0
+}
+
+// Stale reports whether the board may have been flashed since, with no record left.
+func (r Record) Stale() bool { return r.stale }
 
 // Add stores new records and the images that they name: all of it, or nothing.
 func (h *History) Add(board string, records Records, images ...boards.Image) error {
@@ -155,7 +178,10 @@ func (h *History) Add(board string, records Records, images ...boards.Image) err
 	if err != nil {
 		return err
 	}
-	list = append(list, records...)
+	for _, record := range records {
+		record.Epoch = h.epoch()
+		list = append(list, record)
+	}
 	return h.commit(boardKey(board), list[max(0, len(list)-maxRecords):], images)
 }
 
@@ -169,6 +195,7 @@ func (h *History) Update(board string, record Record) error {
 	if err != nil {
 		return err
 	}
+	record.Epoch = h.epoch()
 	list[len(list)-1] = record
 	h.unsaved[key] = slices.Clone(list)
 	return h.commit(key, list, nil)

@@ -28,6 +28,9 @@ func (h *History) Rebuild(list Records, version Record, flash boards.Span) (_ bo
 	if err != nil {
 		return own, false, err
 	}
+	if version.stale {
+		return own, false, nil
+	}
 	memory, isSet := make([]byte, flash.Size), make([]bool, flash.Size)
 	paint := func(where, what boards.Image) {
 		for _, segment := range where.Segments {
