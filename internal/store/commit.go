@@ -60,7 +60,7 @@ func (s *Store) submit(c *change) error {
 		return bolterrors.ErrDatabaseNotOpen
 	}
 	for s.queue = append(s.queue, c); !c.done; {
-		if s.writing {
+		if s.writing || s.cuttingIn > 0 {
 			s.turn.Wait()
 		} else {
 			s.writeQueue(false)
@@ -108,13 +108,19 @@ func (s *Store) stopTimer() {
 	}
 }
 
+// cutIn waits for the writer's turn, ahead of a queue that may never empty. It needs the lock.
+func (s *Store) cutIn() {
+	for s.cuttingIn++; s.writing; {
+		s.turn.Wait()
+	}
+	s.cuttingIn--
+}
+
 // flush commits the deferred changes, if there are any.
 func (s *Store) flush() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.writing {
-		s.turn.Wait()
-	}
+	s.cutIn()
 	if !s.closed {
 		s.writeQueue(true)
 	}
@@ -123,9 +129,7 @@ func (s *Store) flush() {
 // exclusively runs work while nothing is committed.
 func (s *Store) exclusively(work func() error) error {
 	s.mu.Lock()
-	for s.writing {
-		s.turn.Wait()
-	}
+	s.cutIn()
 	if s.closed {
 		s.mu.Unlock()
 		return bolterrors.ErrDatabaseNotOpen

@@ -90,7 +90,10 @@ func (s *Store) copyTo(ctx context.Context, file *os.File) (Summary, error) {
 	if err == nil {
 		summary, err = inspect(file, false)
 	}
-	if err != nil && ctx.Err() == nil && !isFull(err) {
+	if err != nil && ctx.Err() != nil {
+		return summary, ctx.Err()
+	}
+	if err != nil && !isFull(err) {
 		if _, damage := s.Check(); damage != nil {
 			return summary, damage
 		}

@@ -49,7 +49,7 @@ func newStore(path string, logger *slog.Logger) *Store {
 		target, _ := filepath.EvalSymlinks(path)
 		path = cmp.Or(target, path)
 	}
-	s := &Store{path: path, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), changed: make(chan struct{}, 1)}
+	s := &Store{path: path, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), changed: make(chan struct{}, 1), extend: (*os.File).WriteAt}
 	s.turn.L = &s.mu
 	return s
 }

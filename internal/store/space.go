@@ -90,7 +90,7 @@ func (s *Store) growTo(size int64) error {
 	}
 	file, zeros := s.db.Load().file, make([]byte, 64<<10)
 	for at := s.size; at < size; at += int64(len(zeros)) {
-		if _, err := file.WriteAt(zeros[:min(int64(len(zeros)), size-at)], at); err != nil {
+		if _, err := s.extend(file, zeros[:min(int64(len(zeros)), size-at)], at); err != nil {
 			return errors.Join(err, file.Truncate(s.size))
 		}
 	}

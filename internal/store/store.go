@@ -36,20 +36,23 @@ type Store struct {
 	epoch, commits atomic.Uint64
 	damage         atomic.Pointer[error]
 	reserved       atomic.Bool // whether the reserve is known to be whole
-	changed        chan struct{}
+	// extend writes past the end of the file. Tests make it fail.
+	extend  func(file *os.File, data []byte, at int64) (int, error)
+	changed chan struct{}
 	// size is the file's, and used how much of it bbolt has taken. They are the writer's.
 	size, used int64
 
-	mu      sync.Mutex
-	turn    sync.Cond // of mu, for when writing ends
-	writing bool
-	queue   []*change
-	timer   *time.Timer // for the deferred changes, which are due at due
-	due     time.Time
-	refused bool // whether the disk refused the last commit
-	dropped int
-	full    error
-	closed  bool
+	mu        sync.Mutex
+	turn      sync.Cond // of mu, for when writing ends
+	writing   bool
+	cuttingIn int
+	queue     []*change
+	timer     *time.Timer // for the deferred changes, which are due at due
+	due       time.Time
+	refused   bool // whether the disk refused the last commit
+	dropped   int
+	full      error
+	closed    bool
 }
 
 // database is bbolt, and the file that it has open.
@@ -95,9 +98,7 @@ func (s *Store) signal() {
 // Close writes the deferred changes, and lets go of the file.
 func (s *Store) Close() error {
 	s.mu.Lock()
-	for s.writing {
-		s.turn.Wait()
-	}
+	s.cutIn()
 	s.closed = true
 	waiting := len(s.queue)
 	if s.writeQueue(true); s.refused {
