@@ -5,32 +5,30 @@ package events
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"encoding/json"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 const (
-	bucket = "events"
-	// cursorBucket holds the id of the last event that was published.
-	cursorBucket, cursorKey = "events.cursor", "published"
+	// cursorBucket holds the counter of ids, and how far each shelf has been published.
+	cursorBucket, counterKey = "events.cursor", "counter"
 
-	maxEvents, maxDetails = 1000, 4 << 10
-	firstRetry, lastRetry = time.Second, 30 * time.Second
+	maxOwn, maxDetails    = 1000, 4 << 10
+	maxOthers, maxPayload = 500, 16 << 10
 )
 
 // Event is one entry of the log.
 type Event struct {
-	ID      uint64          `json:"id,omitempty"` // the key, and so not stored
+	ID      uint64          `json:"id"`
 	Name    string          `json:"event"`
 	Time    time.Time       `json:"time"`
 	Details json.RawMessage `json:"details"`
@@ -38,137 +36,122 @@ type Event struct {
 	By *tools.Principal `json:"by,omitempty"`
 }
 
+// shelf is a bucket of the newest events of one kind. edgeclaw's own have theirs, so
+// that no caller can push them out.
+type shelf struct {
+	bucket, cursorKey string
+	keep              uint64
+}
+
+func ownShelf() shelf    { return shelf{"events", "published", maxOwn} }
+func othersShelf() shelf { return shelf{"events.others", "others", maxOthers} }
+
+// stored is an event with what it takes to mend its time.
+type stored struct {
+	Event
+	Doubted *clock.Stamp `json:"doubted,omitempty"`
+}
+
+func (s stored) event(key []byte) Event {
+	s.ID = cmp.Or(s.ID, binary.BigEndian.Uint64(key)) // the first releases stored none
+	s.Time = clock.Reading{Time: s.Time, Doubted: s.Doubted}.Mended()
+	return s.Event
+}
+
 // Log keeps the newest events in the store.
 type Log struct {
 	db          *store.Store
 	logger      *slog.Logger
-	added       chan struct{}
-	subscribers sync.Map
+	wake        chan struct{}
+	subscribers sync.Map // its keys are *func(Event)
 }
 
 // New returns the log in db. logger may be nil.
 func New(db *store.Store, logger *slog.Logger) *Log {
-	return &Log{db: db, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), added: make(chan struct{}, 1)}
+	return &Log{db: db, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), wake: make(chan struct{}, 1)}
 }
 
-// Add stores an event whose details become a JSON object.
+// Add stores one of edgeclaw's own events, whose details become a JSON object. While
+// the disk is full, it waits in memory.
 func (l *Log) Add(name string, details any) {
-	if err := l.db.Update(func(tx *bolt.Tx) error { return l.AddTx(tx, name, details) }); err != nil {
-		l.logger.Error("an event could not be stored", "name", name, "error", err)
+	e, err := newEvent(name, details)
+	if err != nil {
+		l.logger.Error("an event's details are not JSON", "name", name, "error", err)
+		return
+	}
+	add := func(tx *bolt.Tx) error {
+		_, err := l.append(tx, ownShelf(), e)
+		return err
+	}
+	if err := l.db.Update(add); err != nil {
+		l.logger.Warn("an event cannot be stored yet", "name", name, "details", e.Details, "error", err)
+		l.db.Later(add)
 	}
 }
 
 // AddTx is [Log.Add] in the caller's transaction.
 func (l *Log) AddTx(tx *bolt.Tx, name string, details any) error {
+	e, err := newEvent(name, details)
+	if err == nil {
+		_, err = l.append(tx, ownShelf(), e)
+	}
+	return err
+}
+
+func newEvent(name string, details any) (stored, error) {
 	text, err := json.Marshal(details)
-	if err != nil {
-		return err
+	return stamped(Event{Name: name, Details: tools.Clip(text, maxDetails)}), err
+}
+
+func stamped(e Event) stored {
+	now := clock.Read()
+	e.Time = now.Time
+	return stored{e, now.Doubted}
+}
+
+func (l *Log) append(tx *bolt.Tx, on shelf, e stored) (id uint64, err error) {
+	if e.ID, err = l.nextID(tx); err != nil {
+		return 0, err
 	}
-	e := Event{Name: name, Time: time.Now().UTC().Truncate(time.Millisecond), Details: tools.Clip(text, maxDetails)}
-	key, err := store.Append(tx, bucket, e, maxEvents)
-	if err != nil {
-		return err
+	if _, err := store.Append(tx, on.bucket, e, on.keep); err != nil {
+		return 0, err
 	}
-	e.ID = binary.BigEndian.Uint64(key)
 	tx.OnCommit(func() {
-		l.logger.Info("event", "name", name, "details", e.Details)
+		if e.By == nil {
+			l.logger.Info("event", "name", e.Name, "details", e.Details)
+		}
 		for receive := range l.subscribers.Range {
-			(*receive.(*func(Event)))(e)
+			(*receive.(*func(Event)))(e.Event)
 		}
-		select {
-		case l.added <- struct{}{}:
-		default:
-		}
+		l.Wake()
 	})
-	return nil
+	return e.ID, nil
+}
+
+type counter struct {
+	Last  uint64 `json:"last"`
+	Epoch uint64 `json:"epoch,omitempty"`
+}
+
+func (l *Log) nextID(tx *bolt.Tx) (uint64, error) {
+	count, _, err := store.Get[counter](tx, cursorBucket, []byte(counterKey))
+	if err != nil {
+		return 0, err
+	}
+	if own := tx.Bucket([]byte(ownShelf().bucket)); own != nil {
+		count.Last = max(count.Last, own.Sequence())
+	}
+	// An older copy of the state would use ids again, and receivers would take the new
+	// events for repeats.
+	if epoch := l.db.Epoch(); epoch != count.Epoch {
+		count = counter{max(count.Last+1_000_000, uint64(max(time.Now().UnixMilli(), 0))), epoch}
+	}
+	count.Last++
+	return count.Last, store.Put(tx, cursorBucket, []byte(counterKey), count)
 }
 
 // Subscribe has receive called with each new event. It must not block, nor use the store.
 func (l *Log) Subscribe(receive func(Event)) (stop func()) {
 	l.subscribers.Store(&receive, nil)
 	return func() { l.subscribers.Delete(&receive) }
-}
-
-// newest lists events, newest first, for as long as more says so.
-func (l *Log) newest(more func(Event) (keep, goOn bool)) (list []Event, err error) {
-	list = []Event{}
-	err = l.db.View(func(tx *bolt.Tx) error {
-		return store.Each(tx, bucket, func(key []byte, e Event) bool {
-			e.ID = binary.BigEndian.Uint64(key)
-			keep, goOn := more(e)
-			if keep {
-				list = append(list, e)
-			}
-			return goOn
-		})
-	})
-	return list, err
-}
-
-// Publisher returns nil once an event is safely out.
-type Publisher func(ctx context.Context, name string, payload []byte) error
-
-// Publish sends each event that has not been sent, until ctx ends.
-func (l *Log) Publish(ctx context.Context, publish Publisher) {
-	var sent uint64
-	_ = l.db.View(func(tx *bolt.Tx) (err error) { // at worst, all are sent again
-		sent, _, err = store.Get[uint64](tx, cursorBucket, []byte(cursorKey))
-		return err
-	})
-	for backOff := firstRetry; ; {
-		var retry <-chan time.Time
-		if l.publishAfter(ctx, &sent, publish) == nil {
-			backOff = firstRetry
-		} else {
-			retry, backOff = time.After(backOff), min(2*backOff, lastRetry)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-l.added:
-		case <-retry:
-		}
-	}
-}
-
-func (l *Log) publishAfter(ctx context.Context, sent *uint64, publish Publisher) error {
-	before := *sent
-	waiting, err := l.newest(func(e Event) (bool, bool) { return e.ID > before, e.ID > before })
-	for _, e := range slices.Backward(waiting) {
-		payload, _ := json.Marshal(e) // it has just come from JSON
-		if err = publish(ctx, e.Name, payload); err != nil {
-			break
-		}
-		*sent = e.ID
-	}
-	if *sent == before {
-		return err
-	}
-	return cmp.Or(err, l.db.Update(func(tx *bolt.Tx) error { return store.Put(tx, cursorBucket, []byte(cursorKey), *sent) }))
-}
-
-type listArgs struct {
-	Event string `json:"event,omitempty" jsonschema:"only events of this name"`
-	Limit int    `json:"limit,omitempty" default:"20" min:"1" max:"200"`
-}
-
-type listing struct {
-	Events []Event `json:"events"`
-}
-
-// Tools returns event_list.
-func (l *Log) Tools() []*tools.Tool {
-	return []*tools.Tool{tools.New(tools.Spec[listArgs]{
-		Name:        "event_list",
-		Description: "List recent events, such as flashes and unplugged boards, newest first.",
-		Risk:        []tools.Class{tools.Read},
-	}, func(_ context.Context, args listArgs) (listing, error) {
-		list, err := l.newest(func(e Event) (keep, goOn bool) {
-			if keep = args.Event == "" || args.Event == e.Name; keep {
-				args.Limit--
-			}
-			return keep, args.Limit > 0
-		})
-		return listing{list}, err
-	})}
 }
