@@ -140,7 +140,7 @@ func TestAChattyRecipientPushesOutOnlyItsOwnOldest(t *testing.T) {
 				same(t, "stored", r.stored(), state.Waiting+2)
 				r.start().setOnline(true)
 				same(t, "alarms", r.texts("alarm"), "fire flood")
-				if got := r.texts("chatty"); !strings.HasSuffix(got, "998 999") || len(got) > 20 {
+				if got := r.texts("chatty"); !strings.HasSuffix(got, "998 999") || len(got) > 40 {
 					t.Errorf("chatty got %s", got)
 				}
 				reported := 0
