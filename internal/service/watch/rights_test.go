@@ -1,10 +1,12 @@
 package watch
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -77,6 +79,21 @@ func TestAnEventsPublisherFeedsTheAction(t *testing.T) {
 			r.want(minute, want)
 		}
 	}, `"event": "rain", "tool": "pump", "args": {"label": "{{source}}"}`)
+}
+
+func TestAPromptCarriesTheTriggerAsText(t *testing.T) {
+	withRig(t, func(r *rig) {
+		type question struct {
+			Prompt string `json:"prompt"`
+		}
+		testenv.Must(t, r.gate.Add(tools.New(tools.Spec[question]{Name: tools.PromptTool, Description: "Ask.", Risk: []tools.Class{tools.Model}},
+			func(_ context.Context, asked question) (object, error) {
+				return object{"text": "re: " + asked.Prompt}, nil
+			})))
+		r.has(r.call(cli(), "watch_add", `"name": "w", "console": "^E", "prompt": "Why {{value}}?", "message": "{{result.text}}", `+tell), "ok ")
+		r.say(`E1", "tool": "pump`)
+		r.want(0, `> re: Why E1", "tool": "pump?`)
+	})
 }
 
 func TestStepsGetTheTriggerAsInputs(t *testing.T) {
