@@ -97,7 +97,7 @@ func (r *rig) tools() []*tools.Tool {
 				return nil, ctx.Err()
 			}
 		}),
-		tools.New(tools.Spec[pumpArgs]{Name: "shout", Description: "Publish.", Risk: []tools.Class{tools.Write}}, func(_ context.Context, args pumpArgs) (object, error) {
+		tools.New(tools.Spec[pumpArgs]{Name: "shout", Description: "Publish.", Risk: []tools.Class{tools.Write}}, func(context.Context, pumpArgs) (object, error) {
 			r.note("shout")
 			r.events.Add("shout", object{})
 			return nil, nil
@@ -140,8 +140,8 @@ func (r *rig) restart() {
 
 // cutPower starts again, after a while, from what was on disk.
 func (r *rig) cutPower(off time.Duration) {
-	copied := filepath.Join(r.TempDir(), "db")
-	testenv.Must(r, r.db.View(func(tx *bolt.Tx) error { return tx.CopyFile(copied, 0o600) }))
+	synctest.Wait()
+	copied := testenv.Write(r, r.TempDir(), "db", testenv.Read(r, r.path))
 	r.mu.Lock()
 	before := len(r.log)
 	r.mu.Unlock()
