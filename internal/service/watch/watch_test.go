@@ -64,7 +64,7 @@ func TestDrySoilIsWateredAfterTheHoldAndAgainAfterTheCooldown(t *testing.T) {
 		r.want(30*minute-second, "")
 		r.want(second, "pump; > 250 got 2 litres")
 		r.setSoil("600")
-		r.want(24*hour, "")
+		r.want(hour, "")
 	}, dry+`, "message": "{{value}} got {{result.litres}} litres", `+tell)
 }
 
