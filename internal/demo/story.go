@@ -2,9 +2,11 @@ package demo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -39,8 +41,14 @@ func (s *story) play(ctx context.Context) error {
 		return err
 	}
 	s.step("Flash a HEX file with one MQTT message: back up, write, verify, and hear it start.")
-	if _, err := s.call(ctx, "flash", "hardware_flash", object{"data": file, "expect": "edgeclaw"}, ""); err != nil {
+	flash := object{"data": file, "expect": "edgeclaw"}
+	flashed, err := s.call(ctx, "flash", "hardware_flash", flash, "")
+	if err != nil {
 		return err
+	}
+	s.step("Send it again, as after a lost reply. The id is known, so the stored reply comes and nothing runs.")
+	if again, err := s.call(ctx, "flash", "hardware_flash", flash, ""); err != nil || !bytes.Equal(again, flashed) {
+		return cmp.Or(err, errors.New("that should have been the same reply"))
 	}
 	s.step("Read its first bytes back.")
 	result, err := s.call(ctx, "read", "hardware_memory_read", object{"address": "0x0", "length": 16}, "")

@@ -21,9 +21,9 @@ func taking(t *testing.T, options Options) (*device, <-chan Command) {
 	return online(t, options), taken
 }
 
-func send(operator mosquitto.Client, topic string, ids ...string) {
+func send(operator mosquitto.Client, ids ...string) {
 	for _, id := range ids {
-		operator.Publish(topic, fmt.Appendf(nil, `{"id":%q,"tool":"echo"}`, id))
+		operator.Publish(cmdTopic, fmt.Appendf(nil, `{"id":%q,"tool":"echo"}`, id))
 	}
 }
 
@@ -40,12 +40,12 @@ func TestTheBrokerKeepsACommandUntilItAndAllBeforeItAreSafe(t *testing.T) {
 	t.Parallel()
 	broker := mosquitto.Start(t)
 	shed, taken := taking(t, Options{Broker: broker.URL()})
-	send(broker.Client, cmdTopic, "safe", "unsafe", "behind")
+	send(broker.Client, "safe", "unsafe", "behind")
 	expectTaken(t, taken, "safe").Safe()
 	first := expectTaken(t, taken, "unsafe")
 	expectTaken(t, taken, "behind").Safe()
 	shed.stop()
-	send(broker.Client, cmdTopic, "while-off")
+	send(broker.Client, "while-off")
 
 	_, taken = taking(t, Options{Broker: broker.URL()})
 	if again := expectTaken(t, taken, "unsafe"); first.Redelivered || !again.Redelivered || again.Packet != first.Packet {
@@ -61,7 +61,7 @@ func TestSendingOnlyLeavesTheDevicesCommandsAndStatusAlone(t *testing.T) {
 	broker := mosquitto.Start(t, "password_file "+file(t, passwords), "use_username_as_clientid true")
 	op, login := broker.With("-u", "op", "-P", "two"), Options{Broker: broker.URL(), Username: "shed", Password: "one"}
 	online(t, login).stop()
-	send(op, cmdTopic, "a", "b")
+	send(op, "a", "b")
 	messages := op.Subscribe("edgeclaw/shed/#")
 	expect(t, messages, statusTopic, isOffline)
 
@@ -80,16 +80,16 @@ func TestSendingOnlyLeavesTheDevicesCommandsAndStatusAlone(t *testing.T) {
 }
 
 // listening subscribes, and returns once a retained message has shown that it works.
-func listening(t *testing.T, broker *mosquitto.Broker, d *device, filter, proof string) (heard <-chan Message, stop func()) {
+func listening(t *testing.T, broker *mosquitto.Broker, d *device, filter, proof string) <-chan Message {
 	t.Helper()
 	broker.With("-r").Publish(proof, []byte("kept"))
 	messages := make(chan Message, 256)
-	stop, err := d.Listen(filter, func(m Message) { messages <- m })
+	_, err := d.Listen(filter, func(m Message) { messages <- m })
 	must(t, err)
 	for !nextOn(t, messages, proof).Retained {
 		t.Log("heard it live")
 	}
-	return messages, stop
+	return messages
 }
 
 func nextOn(t *testing.T, heard <-chan Message, topic string) Message {
@@ -105,7 +105,7 @@ func TestListenersAndGreetersAreRenewedAtEachConnection(t *testing.T) {
 	t.Parallel()
 	broker, shed, replies := serving(t, Options{})
 	replies.Close()
-	heard, _ := listening(t, broker, shed, "garden/+", "garden/soil")
+	heard := listening(t, broker, shed, "garden/+", "garden/soil")
 	shed.OnConnect(func() { _ = shed.Publish(t.Context(), "garden/hello", []byte("back"), false) })
 	broker.Kill()
 	broker.Restart()
@@ -125,13 +125,13 @@ func TestAnOverlappingListenerNeitherDoublesNorLosesACommand(t *testing.T) {
 		shed, taken := taking(t, Options{Broker: broker.URL()})
 		stop, err := shed.Listen(cmdTopic, func(Message) {})
 		must(t, err)
-		heard, _ := listening(t, broker, shed, "#", "proof")
+		heard := listening(t, broker, shed, "#", "proof")
 		stop()
 		listening(t, broker, shed, "edgeclaw/+/+", "edgeclaw/barn/status")
 
-		send(broker.Client, cmdTopic, "", "", "a")
-		send(broker.With("-q", "0"), cmdTopic, "b")
-		send(broker.Client, cmdTopic, "c")
+		send(broker.Client, "", "", "a")
+		send(broker.With("-q", "0"), "b")
+		send(broker.Client, "c")
 		for _, id := range []string{"", "", "a", "b", "c"} {
 			got := expectTaken(t, taken, id)
 			if got.Safe(); (got.Packet == 0) != (id == "b") {
@@ -140,7 +140,7 @@ func TestAnOverlappingListenerNeitherDoublesNorLosesACommand(t *testing.T) {
 			nextOn(t, heard, cmdTopic)
 		}
 		shed.stop()
-		send(broker.Client, cmdTopic, "while-off")
+		send(broker.Client, "while-off")
 		_, taken = taking(t, Options{Broker: broker.URL()})
 		expectTaken(t, taken, "while-off")
 	}

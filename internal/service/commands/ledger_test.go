@@ -90,7 +90,7 @@ func TestACommandWithNoIDIsNotRunAgainWhenRedelivered(t *testing.T) {
 
 func leaveUnfinished(r *rig) {
 	r.send("asking", "valve", work{Board: "uno", Say: "open"})
-	r.send("running", "burn", work{Board: "uno", Say: "flash", Until: "never", Data: strings.Repeat("x", 1<<20)})
+	r.send("running", "burn", work{Board: "uno", Say: "flash", Until: "never", Data: strings.Repeat("x", 10_000)})
 	r.send("on", "pump", work{Board: "uno", Say: "on"})
 	r.send("off", "pump", work{Board: "uno", Say: "off"})
 }
