@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -108,6 +109,20 @@ func TestACommandCutOffByAKillIsInterruptedAndOthersCanBeCancelled(t *testing.T)
 	if log() != "one\ntwo\nthree\n" {
 		t.Errorf("the commands wrote %q", log())
 	}
+}
+
+func TestACommandThatAwaitsApprovalOutlivesAKill(t *testing.T) {
+	t.Parallel()
+	broker := mosquitto.Start(t)
+	h := newHost(t, obedientConfig+"policy.mqtt.ask = ['file_write']", broker.URL())
+	daemon := h.daemon()
+	person := newRemote(t, broker.Client)
+	broker.Publish(commandTopic, []byte(`{"id":"w","tool":"file_write","args":{"path":"note","content":"1"}}`))
+	daemon.Await("approval_wanted")
+	daemon.Stop(syscall.SIGKILL)
+	h.daemon()
+	h.run("approvals", "approve", regexp.MustCompile(`"approval_id":"(\w+)"`).FindStringSubmatch(h.run("approvals", "--json"))[1])
+	result[struct{}](t, person.awaitReplies("w")["w"])
 }
 
 // From a client, through Mosquitto, to the real daemon and back, at QoS 1.

@@ -21,7 +21,9 @@ func TestACommandIsCancelledByIDEvenOnAFullDisk(t *testing.T) {
 				if expectText(t, reply, `"was":"`+step[1]); strings.Contains(reply, "warning") != (full && step[1] != "running") {
 					t.Errorf("with the disk full: %v, the reply is %s", full, reply)
 				}
-				r.expect(step[0], tools.Cancelled)
+				if end := r.expect(step[0], tools.Cancelled)[0]; step[1] != "running" {
+					expectText(t, end.text, "nothing was run")
+				}
 			}
 			r.sendCancel("on", "on")
 			expectText(t, r.expect("", "ok")[0].text, `"was":"answered"`)

@@ -53,6 +53,8 @@ func (s *Service) change(e *entry, own *pending) {
 	case reply.OK:
 	case stopping && !run.began:
 		return // with its turn, so that none behind it starts
+	case !run.began && own.ctx.Err() != nil:
+		reply = tools.Failure(e.ID, errCancelled())
 	case stopping && reply.Error.Code == tools.Cancelled:
 		reply.Error.Code, reply.Error.Hint = tools.Interrupted, interruptedHint
 		reply.Error.Message = "edgeclaw was stopped while " + e.Tool + " ran: " + reply.Error.Message
