@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -47,7 +48,7 @@ func (s *story) play(ctx context.Context) error {
 		return err
 	}
 	s.step("Send it again, as after a lost reply. The id is known, so the stored reply comes and nothing runs.")
-	if again, err := s.call(ctx, "flash", "hardware_flash", flash, ""); err != nil || !bytes.Equal(again, flashed) {
+	if again, err := s.call(ctx, "flash", "hardware_flash", flash, ""); err != nil || !sameJSON(again, flashed) {
 		return cmp.Or(err, errors.New("that should have been the same reply"))
 	}
 	s.step("Read its first bytes back.")
@@ -112,6 +113,11 @@ func (s *story) receive(ctx context.Context, topic string, want tools.Code) (jso
 		return nil, reply.Error
 	}
 	return reply.Result, nil
+}
+
+func sameJSON(a, b json.RawMessage) bool {
+	var first, second any
+	return json.Unmarshal(a, &first) == nil && json.Unmarshal(b, &second) == nil && reflect.DeepEqual(first, second)
 }
 
 func (s *story) step(title string) {
