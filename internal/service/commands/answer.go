@@ -54,7 +54,7 @@ func (s *Service) save(e *entry, a *answer) error {
 	final := e.record
 	final.State, final.Failure = answered, a.failure
 	forget := a.failure == tools.Busy
-	err := s.options.Store.Update(func(tx *bolt.Tx) error {
+	err := s.options.Store.Finish(func(tx *bolt.Tx) error {
 		err := s.options.Outbox.Put(tx, outbox.Message{Channel: outbox.ReplyChannel, Recipient: cmp.Or(e.ID, "_"), Payload: a.payload})
 		if err != nil {
 			return err

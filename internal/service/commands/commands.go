@@ -51,6 +51,8 @@ type Line interface {
 type Store interface {
 	View(func(*bolt.Tx) error) error
 	Update(func(*bolt.Tx) error) error
+	// Finish is an Update for which a full disk still has a little room.
+	Finish(func(*bolt.Tx) error) error
 	Epoch() uint64
 }
 

@@ -43,6 +43,9 @@ func (d *disk) Update(change func(*bolt.Tx) error) error {
 	return d.Store.Update(change)
 }
 
+// Finish has no reserve here, which is the worst case.
+func (d *disk) Finish(change func(*bolt.Tx) error) error { return d.Update(change) }
+
 func (d *disk) stall() (resume func()) {
 	stall := make(chan struct{})
 	d.stalled.Store(&stall)
