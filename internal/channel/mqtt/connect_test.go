@@ -113,6 +113,9 @@ func TestAReplyOutlivesItsConnection(t *testing.T) {
 	shed, replies := online(t, Options{Broker: url}), broker.Subscribe(replyTopic+"#")
 	broker.Publish(cmdTopic, []byte(`{"id":"slow","tool":"wait"}`))
 	await(t, shed.waiting, "the call to begin")
+	// Two round trips, so that the broker has the acknowledgement and does not send it again.
+	must(t, shed.Deliver(t.Context(), "soil", nil))
+	must(t, shed.Deliver(t.Context(), "soil", nil))
 
 	await(t, wires, "the connection").device.Close()
 	close(shed.release)
