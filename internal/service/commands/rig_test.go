@@ -28,6 +28,7 @@ type disk struct {
 	stalled atomic.Pointer[chan struct{}]
 	updates atomic.Int64
 	epoch   uint64
+	path    string
 }
 
 func (d *disk) Epoch() uint64 { return d.epoch }
@@ -95,7 +96,7 @@ func newRig(t testing.TB, path string, epoch uint64) *rig {
 	testenv.Must(t, err)
 	_, isTest := t.(*testing.T)
 	db.NoSync = isTest
-	r := &rig{t: t, disk: &disk{Store: db, epoch: epoch}, replies: map[string][]sent{}, latches: map[string]chan struct{}{}, stop: func() {}}
+	r := &rig{t: t, disk: &disk{Store: db, epoch: epoch, path: path}, replies: map[string][]sent{}, latches: map[string]chan struct{}{}, stop: func() {}}
 	t.Cleanup(func() { r.stop(); db.Close() })
 	r.gate = tools.NewRegistry(tools.Options{
 		Policy: tools.Policy{Origins: map[tools.Origin]tools.Rules{tools.MQTT: {Allow: []string{"*"}, Ask: []string{"valve"}, Deny: []string{"erase"}}}},
@@ -128,9 +129,8 @@ func (r *rig) start() *rig {
 
 // afterPowerCut is the next process, not yet started, on what the disk holds now.
 func (r *rig) afterPowerCut(epoch uint64) *rig {
-	path := filepath.Join(r.t.TempDir(), "db")
-	testenv.Must(r.t, r.disk.View(func(tx *bolt.Tx) error { return tx.CopyFile(path, 0o600) }))
-	return newRig(r.t, path, epoch)
+	synctest.Wait()
+	return newRig(r.t, testenv.Write(r.t, r.t.TempDir(), "db", testenv.Read(r.t, r.disk.path)), epoch)
 }
 
 func (r *rig) perform(ctx context.Context, w work) (work, error) {
