@@ -127,7 +127,7 @@ func (a *attempt) begin(bool) error {
 
 // markStarted waits for as long as the disk is full.
 func (a *attempt) markStarted(ctx context.Context) error {
-	e, db := a.entry, a.options.Store
+	e := a.entry
 	asQueued, asStarted := e.record, e.record
 	asStarted.State = started
 	warn := sync.Once{}
@@ -135,7 +135,7 @@ func (a *attempt) markStarted(ctx context.Context) error {
 		if err := cmp.Or(context.Cause(ctx), a.checkFresh(ctx, e.Expires)); err != nil {
 			return err
 		}
-		err := db.Update(func(tx *bolt.Tx) error { return e.write(tx, asStarted, nil) })
+		err := a.updateIfAdmitted(func(tx *bolt.Tx) error { return e.write(tx, asStarted, nil) })
 		if err == nil {
 			break
 		}
@@ -153,7 +153,7 @@ func (a *attempt) markStarted(ctx context.Context) error {
 	})
 	if ended != nil && shutdown.Underway(ctx) {
 		// If this fails, it is answered as interrupted, which is safe.
-		_ = db.Update(func(tx *bolt.Tx) error { return e.write(tx, asQueued, a.request) })
+		_ = a.options.Store.Finish(func(tx *bolt.Tx) error { return e.write(tx, asQueued, a.request) })
 	}
 	return ended
 }

@@ -59,7 +59,7 @@ func (s *Service) storeArrivals() {
 	if len(arrivals) == 0 && !overdue {
 		return
 	}
-	err := s.options.Store.Update(func(tx *bolt.Tx) error {
+	err := s.updateIfAdmitted(func(tx *bolt.Tx) error {
 		for _, e := range whole {
 			if err := e.erase(tx); err != nil {
 				return err

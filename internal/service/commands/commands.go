@@ -53,6 +53,8 @@ type Store interface {
 	Update(func(*bolt.Tx) error) error
 	// Finish is an Update for which a full disk still has a little room.
 	Finish(func(*bolt.Tx) error) error
+	// Admit says why new work must be refused, as the gate's auditor would.
+	Admit() error
 	Epoch() uint64
 }
 
@@ -154,6 +156,15 @@ func (s *Service) locked(do func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	do()
+}
+
+// updateIfAdmitted is for the steps towards a run. Were the auditor the first to
+// refuse it, a passing lack of room would be the command's final answer.
+func (s *Service) updateIfAdmitted(change func(*bolt.Tx) error) error {
+	if err := s.options.Store.Admit(); err != nil {
+		return err
+	}
+	return s.options.Store.Update(change)
 }
 
 func sender() tools.Principal { return tools.Principal{Origin: tools.MQTT} }

@@ -197,6 +197,20 @@ func TestAFullDiskRefusesNewWorkStillAnswersAndRecovers(t *testing.T) {
 	})
 }
 
+func TestADiskThatHasUsedItsReserveStartsNothing(t *testing.T) {
+	inBubble(t, func(_ *testing.T, r *rig) {
+		r.take(r.command("running", "pump", work{Say: "on", Until: "done"}), r.command("queued", "pump", work{Say: "off"}))
+		r.disk.tight.Store(true)
+		r.open("done")
+		r.send("new", "save", work{Say: "write"})
+		r.expect("new", tools.Unavailable)
+		r.expectEffects("on")
+		r.disk.tight.Store(false)
+		time.Sleep(storeRetry)
+		r.expectEffects("on off")
+	})
+}
+
 func TestBusyIsNeverStored(t *testing.T) {
 	inBubble(t, func(_ *testing.T, r *rig) {
 		for range 2 {

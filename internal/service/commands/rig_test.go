@@ -25,6 +25,7 @@ import (
 type disk struct {
 	*store.Store
 	full    atomic.Bool
+	tight   atomic.Bool // commits still fit, but the reserve is gone
 	stalled atomic.Pointer[chan struct{}]
 	updates atomic.Int64
 	epoch   uint64
@@ -42,6 +43,13 @@ func (d *disk) Update(change func(*bolt.Tx) error) error {
 		return errors.New("no space left on device")
 	}
 	return d.Store.Update(change)
+}
+
+func (d *disk) Admit() error {
+	if d.tight.Load() {
+		return errors.New("the disk is nearly full")
+	}
+	return nil
 }
 
 // Finish has no reserve here, which is the worst case.
