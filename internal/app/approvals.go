@@ -23,7 +23,7 @@ const (
 	// waitingAnswers is how many messages from the approve topic may queue.
 	waitingAnswers = 64
 	// answerPatience bounds the wait for the broker to take an answer's reply.
-	answerPatience = 10 * time.Second
+	answerPatience, answerRetry = 10 * time.Second, 200 * time.Millisecond
 )
 
 type approvalServices struct {
@@ -133,7 +133,17 @@ func (a *App) replyToAnswer(ctx context.Context, reply tools.Reply) {
 	ctx, cancel := context.WithTimeout(ctx, answerPatience)
 	defer cancel()
 	payload, _ := json.Marshal(reply) // its parts are JSON already
-	if err := a.network.channel.Reply(ctx, cmp.Or(reply.ID, "_"), payload); err != nil {
-		a.options.Logger.Warn("the reply to an answer on the approve topic was not sent", "error", err)
+	// An answer can come before the connection that brought it takes publishes.
+	for {
+		err := a.network.channel.Reply(ctx, cmp.Or(reply.ID, "_"), payload)
+		if err == nil {
+			return
+		}
+		select {
+		case <-time.After(answerRetry):
+		case <-ctx.Done():
+			a.options.Logger.Warn("the reply to an answer on the approve topic was not sent", "error", err)
+			return
+		}
 	}
 }
