@@ -75,7 +75,7 @@ func TestAnEventsPublisherFeedsTheAction(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.setPolicy(tools.MQTT, tools.Rules{Allow: []string{"write"}})
 		for who, want := range map[tools.Principal]string{remote(): "", cli(): "pump rain"} {
-			r.has(r.call(who, "event_publish", `"name": "rain"`), "ok ")
+			r.has(r.call(who, "event_publish", `"event_type": "rain"`), "ok ")
 			r.want(minute, want)
 		}
 	}, `"event": "rain", "tool": "pump", "args": {"label": "{{source}}"}`)

@@ -233,7 +233,7 @@ func TestAWatchCannotSpinOnItsOwnDoing(t *testing.T) {
 
 func TestASlowLoopThroughItsOwnEventsEnds(t *testing.T) {
 	withRig(t, func(r *rig) {
-		publish := func() { r.has(r.call(cli(), "event_publish", `"name": "again"`), "ok ") }
+		publish := func() { r.has(r.call(cli(), "event_publish", `"event_type": "again"`), "ok ") }
 		r.has(r.call(cli(), "watch_add", `"name": "w", "event": "again", "tool": "pump", "args": {"seconds": 10}`), "ok ")
 		publish()
 		runs := 0
