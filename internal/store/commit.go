@@ -162,7 +162,7 @@ func (s *Store) writeQueue(due bool) {
 		for _, c := range batch {
 			c.done = true
 		}
-		if s.refused = err != nil; len(kept) > 0 && !s.closed {
+		if s.refused = err != nil && len(kept) > 0; len(kept) > 0 && !s.closed {
 			s.queue = append(kept, s.queue...)
 			s.flushWithin(wait)
 		}

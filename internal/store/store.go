@@ -49,7 +49,7 @@ type Store struct {
 	queue     []*change
 	timer     *time.Timer // for the deferred changes, which are due at due
 	due       time.Time
-	refused   bool // whether the disk refused the last commit
+	refused   bool // whether deferred changes wait because the disk refused them
 	dropped   int
 	full      error
 	closed    bool
