@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -80,13 +81,8 @@ func TestDeferredChangesAreBoundedOnAFullDisk(t *testing.T) {
 		db := open(t, newPath(t))
 		db.NoSync = true
 		lift := db.EndDiskAt(db.Size())
-		for size := 1 << 16; size > 0; {
-			if db.Update(pad(size)) != nil {
-				size /= 2
-			}
-		}
 		for i := range 10000 {
-			db.Later(add(i))
+			db.Later(func(tx *bolt.Tx) error { return errors.Join(add(i)(tx), pad(1000)(tx)) })
 			synctest.Wait()
 		}
 		lift()
