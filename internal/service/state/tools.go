@@ -52,7 +52,8 @@ func hostTool[A, R any](k *Keeper, name, description string, risk tools.Class, r
 	return tools.New(tools.Spec[A]{
 		Name: name, Description: description, Risk: []tools.Class{risk}, Timeout: copyTimeout, HideFromModel: true,
 		Needs: func(A) (tools.Needs, error) {
-			if risk == tools.Read || k.Store.Admit() != nil { // a full disk is when they are wanted, and could not record them
+			// A full disk is when they are wanted most, and could not record a write.
+			if recordable := k.Store.Admit() == nil; !recordable {
 				return tools.Needs{All: []tools.Class{tools.Read}}, nil
 			}
 			return tools.Needs{All: []tools.Class{risk}}, nil
