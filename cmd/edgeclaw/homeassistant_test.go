@@ -241,6 +241,7 @@ func TestTheRealHomeAssistantShowsAndDrivesTheShed(t *testing.T) {
 
 	t.Log("the daemon is killed, and comes back with one pin fewer")
 	daemon.Stop(syscall.SIGTERM) // which saves the job's result
+	ha.Await("sensor.shed_uno_soil", "unavailable")
 	daemon = s.daemon()
 	ha.Await("sensor.shed_uno_soil", "204")
 	daemon.Stop(syscall.SIGKILL)

@@ -131,7 +131,7 @@ func (p *publisher) states(entities []entity, next *time.Time) (messages []messa
 			after.changedAt = now
 		}
 		if !last.repeatAt.After(now) {
-			after.repeatAt = now.Add([]time.Duration{2 * time.Second, 20 * time.Second, heartbeat}[min(last.repeats, 2)])
+			after.repeatAt = now.Add([]time.Duration{2 * time.Second, 6 * time.Second, 30 * time.Second, heartbeat}[min(last.repeats, 3)])
 			after.repeats++
 		}
 		*next = earliest(*next, after.repeatAt)

@@ -26,7 +26,7 @@ func TestLiveValuesAreThinnedAndNeverStored(t *testing.T) {
 		}
 		pass(30 * time.Second)
 		for _, object := range []string{"value-uno-air", "job-soil"} {
-			if w.wantState(object, `"state":6000`); len(w.states(object)) > 24 {
+			if w.wantState(object, `"state":6000`); len(w.states(object)) > 25 {
 				t.Errorf("%s was sent %d times", object, len(w.states(object)))
 			}
 		}
@@ -60,7 +60,7 @@ func TestAQuietDeviceSaysLittleAndAnOfflineOneRests(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.start(true)
 		pass(time.Hour + time.Minute)
-		if sent, polls := len(w.states("pin-uno-pump")), get(w, func() int { return w.polls }); sent != 3+4 || polls != 1+122 {
+		if sent, polls := len(w.states("pin-uno-pump")), get(w, func() int { return w.polls }); sent != 4+4 || polls != 1+122 {
 			t.Errorf("%d messages and %d polls in an hour", sent, polls)
 		}
 		w.set(func() { w.offline, w.polls = true, 0 })

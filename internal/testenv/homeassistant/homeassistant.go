@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -57,7 +58,9 @@ func Start(t testing.TB, address string) *Instance {
 	t.Log(strings.TrimSpace(i.process.Output()))
 	t.Cleanup(func() {
 		if i.checkLog(); t.Failed() {
-			t.Logf("Home Assistant had %+v", i.Entities())
+			for id, entity := range i.Entities() {
+				t.Logf("%s was %.80q", id, entity.State)
+			}
 		}
 	})
 	return i
@@ -85,8 +88,11 @@ func (i *Instance) Restart() {
 
 // checkLog fails the test if Home Assistant has found fault with anything that it was sent.
 func (i *Instance) checkLog() {
+	complaint := regexp.MustCompile(`^(ERROR|WARNING homeassistant\.(components|helpers\.(template|entity)))`)
+	// Tests stop the broker, and an old release loads platforms that need its web server.
+	expected := regexp.MustCompile(`MQTT server|homeassistant\.setup: .*(camera|image)`)
 	for line := range strings.Lines(i.process.Output()) {
-		if strings.HasPrefix(line, "ERROR") || strings.HasPrefix(line, "WARNING homeassistant.components") || strings.HasPrefix(line, "WARNING homeassistant.helpers.template") {
+		if complaint.MatchString(line) && !expected.MatchString(line) {
 			i.t.Errorf("Home Assistant logged %s", line)
 		}
 	}

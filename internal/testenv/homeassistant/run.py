@@ -98,7 +98,7 @@ async def keep_writing(hass: core.HomeAssistant, folder: Path) -> None:
 async def main(folder: Path, port: int) -> None:
     hass = await start(folder, port)
     writer = asyncio.create_task(keep_writing(hass, folder))
-    print("started Home Assistant", __version__, flush=True)
+    print(f"started Home Assistant {__version__}", flush=True)
     while line := await asyncio.to_thread(sys.stdin.readline):
         domain, service, entity = line.split()
         await hass.services.async_call(domain, service, {"entity_id": entity}, blocking=True)
