@@ -150,6 +150,31 @@ func TestHomeAssistantsTopicsWorkUnderTheManualsACL(t *testing.T) {
 	}
 }
 
+func TestHomeAssistantsSwitchWaitsForAPerson(t *testing.T) {
+	t.Parallel()
+	s := newSmartShed(t)
+	s.edit(`"gpio_write", "command_meter__vent"]`, "]\nask = ['actuate']")
+	client := s.broker.With("-u", homeassistant.User, "-P", homeassistant.Password)
+	states := client.Subscribe("edgeclaw/shed/ha/pin-uno-pump/state")
+	s.daemon()
+	awaitPayload(states, "edgeclaw/shed/ha/pin-uno-pump/state", `"OFF"`)
+	var list string
+	for _, command := range [][2]string{{"OFF", `"value":0`}, {"ON", `"value":1`}} {
+		client.Publish("edgeclaw/shed/ha/pin-uno-pump/set", []byte(command[0]))
+		testenv.Eventually(t, "only "+command[0]+" to wait", func() bool {
+			list = s.run("approvals", "list", "--json")
+			return strings.Contains(list, command[1]) && strings.Count(list, `"value":`) == 1
+		})
+	}
+	if _, driven := s.uno.Output("D7"); driven {
+		t.Error("the pin was driven with no approval")
+	}
+	_, id, _ := strings.Cut(list, `"approval_id":"`)
+	id, _, _ = strings.Cut(id, `"`)
+	s.run("approvals", "approve", id)
+	s.awaitOutput("D7", 1)
+}
+
 func TestHomeAssistantsSettingsAreChecked(t *testing.T) {
 	t.Parallel()
 	for setting, want := range map[string]string{

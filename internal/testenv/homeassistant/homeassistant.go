@@ -22,7 +22,10 @@ import (
 var script string
 
 // The login with which it connects.
-const User, Password = "homeassistant", "test"
+const (
+	User     = "homeassistant"
+	Password = "test"
+)
 
 // Entity is what Home Assistant knows of one.
 type Entity struct {
