@@ -127,7 +127,7 @@ func (b *Bridge) report(o *order, success string, err error) {
 func (b *Bridge) outcomeEntity(board string) entity {
 	e := entity{
 		description: description{component: "sensor", object: identifier("outcome", board), hasAttributes: true, Name: "Last command"},
-		state:       state{Available: true}, prompt: true,
+		state:       state{Available: true, State: unknownText}, prompt: true,
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()

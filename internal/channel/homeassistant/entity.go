@@ -10,6 +10,9 @@ import (
 // maxState is the most characters that Home Assistant takes as a state.
 const maxState = 255
 
+// unknownText is for a sensor that may hold text, where older releases show nil as "None".
+const unknownText = "unknown"
+
 // No template has a user's text in it, so none can be made to do anything else.
 const (
 	onlineTemplate     = "{{ 'online' if value_json.online else 'offline' }}"

@@ -33,7 +33,7 @@ func briefError(err *tools.Error) *tools.Error {
 
 func (b *Bridge) jobEntities(host device, jobs []string) (entities []entity) {
 	for _, job := range jobs {
-		result, failed := state{Available: true}, state{Available: true}
+		result, failed := state{Available: true, State: unknownText}, state{Available: true}
 		if run, _ := b.lastRun(job); run.OK || run.Error != nil {
 			details := struct {
 				Time   time.Time       `json:"time,omitzero"`

@@ -58,7 +58,7 @@ func Start(t testing.TB, address string) *Instance {
 	testenv.Must(t, err)
 	i := &Instance{t: t, python: Python(t), folder: t.TempDir(), port: port}
 	i.start()
-	t.Log(strings.TrimSpace(i.process.Output()))
+	t.Log(regexp.MustCompile("started Home Assistant.*").FindString(i.process.Output()))
 	t.Cleanup(func() {
 		if i.checkLog(); t.Failed() {
 			for id, entity := range i.Entities() {
