@@ -75,7 +75,9 @@ def describe(hass: core.HomeAssistant) -> dict[str, dict[str, Any]]:
     described: dict[str, dict[str, Any]] = {}
     for state in hass.states.async_all():
         entry = entities.async_get(state.entity_id)
-        device = devices.async_get(entry.device_id) if entry and entry.device_id else None
+        if entry is None or entry.platform != "mqtt":
+            continue
+        device = devices.async_get(entry.device_id) if entry.device_id else None
         via_id = getattr(device, "via_device_id", None)
         via = devices.async_get(via_id) if via_id else None
         described[state.entity_id] = {
