@@ -1,15 +1,15 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/internal/service/cron"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -19,99 +19,138 @@ type jobServices struct {
 }
 
 func (a *App) jobsPart() (part, error) {
-	jobs, err := a.jobs()
+	jobs, err := jobsOf(a.config)
 	if err != nil {
 		return part{}, err
 	}
-	a.scheduler = cron.New(cron.Options{Store: a.store, Registry: a.registry, Jobs: jobs, Channels: a.channels(), Logger: a.options.Logger})
-	return part{tools: a.scheduler.Tools(), check: func() error { return a.checkJobCalls(jobs) }, run: a.scheduler.Run}, nil
-}
-
-type deliverFunc = func(ctx context.Context, recipient string, payload []byte) error
-
-// channels are the places to which a job's result can go.
-func (a *App) channels() map[string]deliverFunc {
-	var console sync.Mutex
-	channels := map[string]deliverFunc{
-		"console": func(_ context.Context, _ string, payload []byte) error {
-			console.Lock()
-			defer console.Unlock()
-			_, err := fmt.Fprintf(a.options.Console, "%s\n", payload)
+	a.scheduler = cron.New(cron.Options{
+		Store: a.store, Registry: a.registry, Outbox: a.outbox, Announce: a.events.AddTx,
+		Jobs: jobs, Clock: cron.HostClock(), Logger: a.options.Logger,
+	})
+	reload := func(settings *config.Config) error {
+		jobs, err := jobsOf(settings)
+		if err != nil {
 			return err
-		},
-	}
-	if a.config.MQTT.On() {
-		// Only the daemon runs jobs, and by then it has made the channel.
-		channels["mqtt"] = func(ctx context.Context, recipient string, payload []byte) error {
-			return a.network.channel.Deliver(ctx, recipient, payload)
 		}
+		return a.scheduler.Reload(jobs)
 	}
-	return channels
+	return part{tools: a.scheduler.Tools(), check: func() error { return a.checkJobs(jobs) }, run: a.scheduler.Run, reload: reload}, nil
 }
 
-func jobKey(index int) string { return fmt.Sprint("cron.", index) }
+func jobKey(index int, key string) string {
+	return strings.TrimSuffix(fmt.Sprint("cron.", index, ".", key), ".")
+}
 
-func (a *App) jobs() ([]cron.Job, error) {
+func jobsOf(settings *config.Config) ([]cron.Job, error) {
 	var jobs []cron.Job
-	for i, entry := range a.config.Cron {
-		key := jobKey(i)
+	for i, entry := range settings.Cron {
 		job := cron.Job{
-			Name: entry.Name, Schedule: entry.Schedule, Timezone: entry.Timezone,
-			Tool: entry.Tool, Prompt: entry.Prompt, Deliver: (*cron.Delivery)(entry.Deliver),
+			Name: entry.Name, Schedule: entry.Schedule, Timezone: entry.Timezone, Tool: entry.Tool, Prompt: entry.Prompt,
+			Missed: strings.ToLower(entry.Missed), Timeout: strings.ToLower(entry.Timeout), Retries: entry.Retries,
+			MaxFailures: entry.MaxFailures, OneShot: entry.OneShot, Disabled: entry.Enabled != nil && !*entry.Enabled,
 		}
-		if job.Deliver != nil {
-			job.Deliver.Channel = strings.ToLower(job.Deliver.Channel)
+		if to := entry.Deliver; to != nil {
+			job.Deliver = &cron.Delivery{Channel: strings.ToLower(to.Channel), Recipient: to.Recipient, When: strings.ToLower(to.When)}
 		}
 		if len(entry.Args) > 0 {
 			var err error
 			if job.Args, err = json.Marshal(entry.Args); err != nil {
-				return nil, a.config.Faultf(key+".args", "use text, numbers, lists and tables", "args cannot be sent: %v", err)
+				return nil, settings.Faultf(jobKey(i, "args"), "use text, numbers, lists and tables", "args cannot be sent: %v", err)
 			}
 		}
-		if err := cron.CheckSchedule("@daily", job.Timezone); err != nil {
-			return nil, a.config.Blame(key+".timezone", err)
+		if err := shorthandOf(entry).Expand(&job); err != nil {
+			return nil, settings.Blame(jobKey(i, ""), err)
 		}
-		if err := cron.CheckSchedule(job.Schedule, job.Timezone); err != nil {
-			return nil, a.config.Blame(key+".schedule", err)
-		}
-		if err := job.Check(); err != nil {
-			return nil, a.config.Blame(key, err)
+		if key, err := job.Fault(); err != nil {
+			return nil, settings.Blame(jobKey(i, key), err)
 		}
 		if slices.ContainsFunc(jobs, func(other cron.Job) bool { return other.Name == job.Name }) {
-			return nil, a.config.Faultf(key+".name", "give each its own name", "two jobs are named %q", job.Name)
-		}
-		if err := a.checkDelivery(key+".deliver", job.Deliver); err != nil {
-			return nil, err
+			return nil, settings.Faultf(jobKey(i, "name"), "give each its own name", "two jobs are named %q", job.Name)
 		}
 		jobs = append(jobs, job)
 	}
 	return jobs, nil
 }
 
-func (a *App) checkDelivery(key string, delivery *cron.Delivery) error {
-	channels := a.channels()
-	switch {
-	case delivery == nil || channels[delivery.Channel] != nil:
-		return nil
-	case delivery.Channel == "mqtt":
-		return a.config.Faultf(key, "set broker or listen under [mqtt]", "the job delivers to mqtt, and there is no broker")
+func shorthandOf(entry config.Job) cron.Shorthand {
+	short := cron.Shorthand{Command: entry.Command, Event: entry.Event, Message: entry.Message, Subject: entry.Subject}
+	if entry.Steps != nil {
+		short.Steps = entry.Steps
 	}
-	return a.config.Faultf(key, names.Suggest(delivery.Channel, slices.Sorted(maps.Keys(channels))),
-		"there is no channel named %s", names.Quote(delivery.Channel))
+	if entry.ContinueOnError {
+		short.ContinueOnError = true
+	}
+	if entry.Payload != nil {
+		short.Payload = entry.Payload
+	}
+	return short
 }
 
-// checkJobCalls finds a job's typos now, and not at three in the morning. A tool
-// that is only switched off is left to the scheduler, which warns.
-func (a *App) checkJobCalls(jobs []cron.Job) error {
+// checkJobs finds a job's typos now, and not at three in the morning. What is
+// only switched off, or needs the daemon's environment, is left to the
+// scheduler, which warns.
+func (a *App) checkJobs(jobs []cron.Job) error {
 	for i, job := range jobs {
-		err := a.registry.Check(tools.Principal{Origin: tools.Config}, tools.Request{Tool: job.Tool, Args: job.Args, Prompt: job.Prompt})
+		entry := a.config.Cron[i]
+		if to := entry.Deliver; to != nil {
+			channel := strings.ToLower(to.Channel)
+			if channel == "mqtt" && !a.config.MQTT.On() {
+				return a.config.Faultf(jobKey(i, "deliver"), "set broker or listen under [mqtt]", "the job delivers to mqtt, and there is no broker")
+			}
+			if err := a.outbox.Check(channel, cmp.Or(to.Recipient, job.Name)); err != nil && tools.AsError(err).Code != tools.Unavailable {
+				return a.config.Blame(jobKey(i, "deliver"), err)
+			}
+		}
+		err := a.registry.Check(tools.Principal{Origin: tools.Config}, job.Request(""))
 		if err == nil {
 			continue
 		}
 		refusal := tools.AsError(err)
-		if key := map[tools.Code]string{tools.UnknownTool: ".tool", tools.InvalidArgs: ".args"}[refusal.Code]; key != "" {
-			return a.config.Faultf(jobKey(i)+key, refusal.Hint, "%s", refusal.Message)
+		key, typo := map[tools.Code]string{tools.UnknownTool: "tool", tools.InvalidArgs: "args"}[refusal.Code]
+		for _, short := range []string{"command", "steps", "event", "message"} {
+			if a.config.Has(jobKey(i, short)) {
+				key = short
+			}
+		}
+		if typo {
+			return a.config.Faultf(jobKey(i, key), refusal.Hint, "%s", refusal.Message)
 		}
 	}
 	return nil
+}
+
+// workerParts are the places in [App.buildParts] of all but the commands, the
+// watches and Home Assistant.
+func workerParts() []int { return []int{0, 1, 2, 3, 4, 6, 7} }
+
+// RunJobs is `cron worker`: a daemon that runs the jobs and delivers their
+// replies until ctx ends, and takes nothing from the network.
+func RunJobs(ctx context.Context, settings *config.Config, options Options) (err error) {
+	a, err := open(settings, options)
+	if err != nil {
+		if refusal := tools.AsError(err); refusal.Code == tools.Busy {
+			return refusal.WithHint("if that is the daemon, it runs the jobs already; if not, wait for it to end")
+		}
+		return err
+	}
+	defer func() { err = errors.Join(err, a.Close()) }()
+	if err := a.prepareSendOnly(); err != nil {
+		return err
+	}
+	all := a.parts
+	a.parts = nil
+	for _, place := range workerParts() {
+		if a.parts = append(a.parts, all[place]); all[place].prepare != nil {
+			if err := all[place].prepare(); err != nil {
+				return err
+			}
+		}
+	}
+	if channel := a.network.channel; channel != nil {
+		a.parts = append(a.parts, part{run: func(ctx context.Context) error {
+			channel.Run(ctx)
+			return nil
+		}})
+	}
+	return (&Daemon{a}).Run(ctx)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/internal/service/audit"
 	"github.com/edgeclaw/edgeclaw/internal/service/cron"
+	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -21,15 +22,15 @@ type pump struct {
 }
 
 // daemon runs the store's owners on db until the test ends.
-func daemon(t *testing.T, db *store.Store, deliver func(context.Context, string, []byte) error) *tools.Registry {
+func daemon(t *testing.T, db *store.Store, deliver func(context.Context, outbox.Message) error) *tools.Registry {
 	log := audit.New(db, nil)
 	registry := tools.NewRegistry(tools.Options{Auditor: log, Policy: tools.Policy{
 		Origins: map[tools.Origin]tools.Rules{tools.MQTT: {Allow: []string{"write"}}},
 	}})
+	box := outbox.New(outbox.Options{Store: db, Channels: map[string]outbox.Channel{"mqtt": {Send: deliver}}})
 	scheduler := cron.New(cron.Options{
-		Store: db, Registry: registry,
-		Jobs:     []cron.Job{{Name: "flush", Schedule: "@every 1h", Tool: "pump", Args: []byte(`{"seconds":50}`), Deliver: &cron.Delivery{Channel: "mqtt"}}},
-		Channels: map[string]func(context.Context, string, []byte) error{"mqtt": deliver},
+		Store: db, Registry: registry, Outbox: box,
+		Jobs: []cron.Job{{Name: "flush", Schedule: "@every 1h", Tool: "pump", Args: []byte(`{"seconds":50}`), Deliver: &cron.Delivery{Channel: "mqtt"}}},
 	})
 	check(t, registry.Add(append(log.Tools(), scheduler.Tools()...)...))
 	check(t, registry.Add(tools.New(tools.Spec[pump]{Name: "pump", Risk: []tools.Class{tools.Write}},
@@ -38,8 +39,10 @@ func daemon(t *testing.T, db *store.Store, deliver func(context.Context, string,
 			return args, nil
 		})))
 	done := make(chan error)
-	go func() { done <- scheduler.Run(t.Context()) }()
-	t.Cleanup(func() { check(t, <-done) })
+	for _, run := range []func(context.Context) error{box.Run, scheduler.Run} {
+		go func() { done <- run(t.Context()) }()
+		t.Cleanup(func() { check(t, <-done) })
+	}
 	synctest.Wait()
 	return registry
 }
@@ -64,8 +67,8 @@ func TestFormat1StillOpens(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(time.Date(2026, 12, 1, 7, 10, 0, 0, time.UTC)))
 		deliveries := make(chan string, 8)
-		registry := daemon(t, open(t, unpack(t, "testdata/format1.db.gz")), func(_ context.Context, to string, payload []byte) error {
-			deliveries <- to + " " + string(payload)
+		registry := daemon(t, open(t, unpack(t, "testdata/format1.db.gz")), func(_ context.Context, m outbox.Message) error {
+			deliveries <- m.Recipient + " " + string(m.Payload)
 			return nil
 		})
 		call := func(tool string) string {
@@ -79,7 +82,7 @@ func TestFormat1StillOpens(t *testing.T) {
 				}
 			}
 		}
-		want(<-deliveries, `flush {"job":"flush","time":"2026-12-01T07:00:00Z"`, `"code":"interrupted"`)
+		want(<-deliveries, `flush {`, `"job":"flush"`, `"time":"2026-12-01T07:00:00Z"`, `"code":"interrupted"`)
 		want(call("cron_list"), `"next_run":"2026-12-01T08:00:00Z"`,
 			`"name":"soil","schedule":"30 7 * * *","timezone":"Europe/Berlin","tool":"pump","args":{"seconds":2}`,
 			`"origin":"mqtt","by_model":true,"state":"scheduled","next_run":"2026-12-02T06:30:00Z"`,
@@ -93,6 +96,6 @@ func TestFormat1StillOpens(t *testing.T) {
 		for strings.HasPrefix(got, "flush ") && time.Now().Day() < 3 {
 			got = <-deliveries
 		}
-		want(got, `bed {"job":"soil","time":"2026-12-02T06:30:00Z"`, `"ok":true`)
+		want(got, `bed {`, `"job":"soil"`, `"time":"2026-12-02T06:30:00Z"`, `"ok":true`)
 	})
 }

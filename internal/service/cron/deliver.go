@@ -1,137 +1,159 @@
 package cron
 
 import (
-	"context"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
+// maxText is about what a notification shows.
+const maxText = 1000
+
+// mayDeliver says why who may not send the job's replies now, or returns nil.
+// They may if they could send there themselves, or could add such a job. Where
+// that takes approval, it was given when the job was added, changed or run.
+func (s *Scheduler) mayDeliver(job Job, who tools.Principal) error {
+	if job.Deliver == nil {
+		return nil
+	}
+	channel := job.Deliver.Channel
+	if err := s.options.Outbox.Check(channel, job.Recipient()); err != nil {
+		return err
+	}
+	err := s.options.Registry.Check(who, tools.Request{Tool: "cron_add", Args: marshal(map[string]string{"schedule": "", "deliver": channel})})
+	if err == nil {
+		return nil
+	}
+	send := marshal(map[string]string{"channel": channel, "recipient": job.Recipient(), "message": job.Name})
+	if _, asks, refusal := s.options.Registry.Preview(who, tools.Request{Tool: "channel_send", Args: send}); refusal == nil && !asks {
+		return nil
+	}
+	return fmt.Errorf("it may not deliver to %s: %w", channel, err)
+}
+
+// The digests that are not a result's.
 const (
-	// maxQueued bounds the bytes that wait for one job. Its newest reply always may.
-	maxQueued   = 64 << 10
-	sendTimeout = 30 * time.Second
-	firstRetry  = time.Second
-	lastRetry   = time.Minute
+	failed  = "failed"
+	unknown = "unknown"
 )
 
-// parcel is a reply on its way out.
-type parcel struct {
-	id      string
-	payload []byte
-	durable bool // whether the run was saved, and so its delivery should be
+// told is what the recipient of a job that delivers on change or on failure last heard.
+type told struct {
+	Digest string `json:"digest,omitempty"`
+	// Unsure is on disk while the digest changes too often to be saved each
+	// time. After a power cut, the next result is then delivered whatever it is.
+	Unsure bool `json:"unsure,omitempty"`
+
+	changed time.Time // on the steady clock
 }
 
-// queue is one job's undelivered replies, oldest first. Each job has its own,
-// so that a recipient that is refused holds up no other.
-type queue struct {
-	parcels []parcel
-	bytes   int
-	dropped int
-	sending bool
+// update says whether a run is to be delivered, and whether t must then be
+// saved at once. saved is true if it will be anyway.
+func (t *told) update(job Job, run outcome, now time.Time, saved bool) (tell, mustSave bool) {
+	var digest string
+	switch job.Deliver.When {
+	case "change":
+		digest = fmt.Sprintf("%.12x", sha256.Sum256(marshal([]any{job.Deliver, essence(run)})))
+		tell = digest != t.Digest
+	case "failure":
+		if tell = !run.OK || t.Digest == failed || t.Digest == unknown; !run.OK {
+			digest = failed
+		}
+	default:
+		*t = told{}
+		return true, false
+	}
+	lately := !t.changed.IsZero() && now.Sub(t.changed) < savePeriod
+	if digest == t.Digest {
+		t.Unsure = t.Unsure && lately
+		return tell, false
+	}
+	mustSave = !t.Unsure
+	*t = told{Digest: digest, Unsure: lately && !saved, changed: now}
+	return tell, mustSave
 }
 
-func (q *queue) push(p parcel) {
-	q.parcels, q.bytes = append(q.parcels, p), q.bytes+len(p.payload)
-	for q.bytes > maxQueued && len(q.parcels) > 1 {
-		q.pop()
-		q.dropped++
+// essence is a run's result without what differs every time.
+func essence(run outcome) any {
+	if !run.OK {
+		return run.Error.Code
+	}
+	var result arguments
+	_ = json.Unmarshal(run.Result, &result) // the gate makes only objects
+	dropStamps(map[string]any(result))
+	return result
+}
+
+func dropStamps(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			dropStamps(item)
+		}
+	case map[string]any:
+		for key, item := range value {
+			switch key {
+			case "time", "age_seconds", "uptime_seconds", "duration_ms", "tool_logs", "workflow_id", "saved_to", "message_id", "event_id":
+				delete(value, key)
+			default:
+				if dropStamps(item); strings.HasSuffix(key, "_at") {
+					delete(value, key)
+				}
+			}
+		}
 	}
 }
 
-func (q *queue) pop() {
-	q.bytes -= len(q.parcels[0].payload)
-	q.parcels = slices.Delete(q.parcels, 0, 1)
-}
-
-func payload(job string, started time.Time, reply tools.Reply) []byte {
-	return marshal(struct {
+func compose(job Job, run outcome, n news) outbox.Message {
+	subject, text := cmp.Or(job.Title, job.Name), shorten(readable(run), maxText)
+	switch {
+	case n.Paused != "":
+		subject += " is paused"
+		text += fmt.Sprintf("\nIt is paused, because %s. `edgeclaw cron resume %s` starts it again.", n.Paused, job.Name)
+	case !run.OK:
+		subject += " failed"
+	case n.Recovered:
+		subject += " works again"
+	}
+	payload := marshal(struct {
 		Job  string    `json:"job"`
 		Time time.Time `json:"time"`
 		tools.Reply
-	}{job, started, reply})
+		news
+	}{job.Name, run.Time, tools.Reply{ID: run.ID, OK: run.OK, Result: run.Result, Error: run.Error}, n})
+	return outbox.Message{Channel: job.Deliver.Channel, Recipient: job.Recipient(), ID: run.ID, Payload: payload, Subject: subject, Text: text}
 }
 
-// enqueue needs s.mu.
-func (s *Scheduler) enqueue(ctx context.Context, r *record, p parcel) {
-	r.queue.push(p)
-	if !r.queue.sending {
-		r.queue.sending = true
-		s.workers.Go(func() { s.drain(ctx, r, p) })
+// readable is a run for a person: the failure, a model's answer, a command's
+// output, or else the result's fields.
+func readable(run outcome) string {
+	if err := run.Error; err != nil {
+		return strings.TrimSuffix(err.Message+"; "+err.Hint, "; ")
 	}
-}
-
-// drain sends a job's replies in order, starting with p, until none is left.
-func (s *Scheduler) drain(ctx context.Context, r *record, p parcel) {
-	for pause, more := firstRetry, true; more; {
-		err := s.send(ctx, r.Job, p.payload)
-		s.noteDelivery(r, p, err)
-		if err == nil {
-			pause = firstRetry
-		} else {
-			select {
-			case <-ctx.Done():
-			case <-time.After(pause):
-			}
-			pause = min(2*pause, lastRetry)
+	var result arguments
+	_ = json.Unmarshal(run.Result, &result) // the gate makes only objects
+	for _, key := range []string{"text", "stdout", "content"} {
+		if text, _ := result[key].(string); strings.TrimSpace(text) != "" {
+			return strings.TrimSpace(text)
 		}
-		p, more = s.nextParcel(ctx, r, err != nil)
 	}
-}
-
-func (s *Scheduler) send(ctx context.Context, job Job, payload []byte) error {
-	if err := s.checkChannel(job.Deliver.Channel); err != nil {
-		return err
+	var fields []string
+	for _, key := range slices.Sorted(maps.Keys(result)) {
+		value, isText := result[key].(string)
+		if !isText {
+			value = string(marshal(result[key]))
+		}
+		if value != "" {
+			fields = append(fields, key+": "+value)
+		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
-	defer cancel()
-	return s.options.Channels[job.Deliver.Channel](ctx, job.recipient(), payload)
-}
-
-func (s *Scheduler) noteDelivery(r *record, p parcel, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	result := &outcome{Time: s.now().wall.Truncate(time.Second), ID: p.id, OK: err == nil}
-	switch {
-	case err != nil:
-		result.Error = brief(tools.AsError(err))
-	case r.queue.parcels[0].id == p.id:
-		r.queue.pop()
-	default:
-		r.queue.dropped-- // it was pushed out while on its way, and arrived
-	}
-	changed := s.logChange("delivery", r, r.LastDelivery, result.Error)
-	r.LastDelivery, r.dirty = result, true
-	// A backlog is saved once, at its end, and a retry that fails again not at all.
-	if p.durable && (changed || len(r.queue.parcels) == 0) {
-		s.save()
-	}
-}
-
-func (s *Scheduler) nextParcel(ctx context.Context, r *record, retry bool) (_ parcel, more bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	waiting := len(r.queue.parcels)
-	if waiting > 0 && (!retry || ctx.Err() == nil && s.current(r)) {
-		return r.queue.parcels[0], true
-	}
-	if waiting > 0 {
-		s.options.Logger.Warn("replies were never delivered", "job", r.Job.Name, "count", waiting)
-	}
-	r.queue = queue{dropped: r.queue.dropped + waiting}
-	return parcel{}, false
-}
-
-func (s *Scheduler) checkChannel(name string) error {
-	if s.options.Channels[name] != nil {
-		return nil
-	}
-	err := tools.Errorf(tools.Unavailable, "there is no channel named %s", names.Quote(name))
-	if name == "mqtt" {
-		return err.WithHint("set broker or listen under [mqtt] in config.toml")
-	}
-	return err.WithHint("%s", names.Suggest(name, slices.Sorted(maps.Keys(s.options.Channels))))
+	return cmp.Or(strings.Join(fields, ", "), "done")
 }

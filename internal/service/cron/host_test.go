@@ -8,12 +8,17 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
+	"github.com/edgeclaw/edgeclaw/internal/shutdown"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -38,26 +43,36 @@ func check(t testing.TB, err error) {
 }
 
 // host is a machine with a wall clock that can be set, a real store and gate,
-// the tools pump and prompt, and a channel named mqtt.
+// a real outbox with the channels mqtt and webhook, and the tools pump, probe and prompt.
 type host struct {
 	*testing.T
 	path    string
 	config  []Job
 	allowed []string // to mqtt, from the next boot
+	asks    []string // of the config's jobs
+	approve tools.Approver
+	steps   func(context.Context, func()) error
 	options Options
+	running *Scheduler
 	stop    func()
 	log     bytes.Buffer
 
 	mu        sync.Mutex
 	offset    time.Duration
 	offline   bool
+	unsettled bool
+	synced    bool
+	readings  int          // of the clock
+	fault     *tools.Error // of the pump and the probe
+	level     int
+	events    []string
 	runs      []string
 	delivered []delivered
 }
 
 type delivered struct {
-	recipient, payload string
-	Time               time.Time
+	recipient, payload, subject, text string
+	Time                              time.Time
 	tools.Reply
 }
 
@@ -70,7 +85,7 @@ type pumpArgs struct {
 func onHost(t *testing.T, test func(h *host)) {
 	synctest.Test(t, func(t *testing.T) {
 		h := &host{T: t, path: filepath.Join(t.TempDir(), "edgeclaw.db"), stop: func() {}}
-		h.setClock(morning)
+		time.Sleep(time.Until(instant(t, morning)))
 		defer func() { h.stop() }()
 		test(h)
 	})
@@ -85,7 +100,7 @@ func (h *host) locked(do func()) {
 func (h *host) setClock(text string) { h.locked(func() { h.offset = time.Until(instant(h, text)) }) }
 
 func (h *host) wall() (now time.Time) {
-	h.locked(func() { now = time.Now().Add(h.offset).UTC() })
+	h.locked(func() { now, h.readings = time.Now().Add(h.offset).UTC(), h.readings+1 })
 	return now
 }
 
@@ -94,21 +109,50 @@ func (h *host) pump(ctx context.Context, args pumpArgs) (pumpArgs, error) {
 	h.locked(func() { h.runs = append(h.runs, now.Format(time.TimeOnly)) })
 	select {
 	case <-time.After(time.Duration(args.Seconds) * time.Second):
-		return args, nil
+		return args, h.failure()
 	case <-ctx.Done():
 		return args, ctx.Err()
 	}
 }
 
-func (h *host) publish(_ context.Context, recipient string, payload []byte) error {
+func (h *host) failure() (err error) {
+	h.locked(func() {
+		if h.fault != nil {
+			err = h.fault
+		}
+	})
+	return err
+}
+
+// probe only reads, and is noted among the pump's runs.
+func (h *host) probe(ctx context.Context, args pumpArgs) (result map[string]any, err error) {
+	_, err = h.pump(ctx, args)
+	h.locked(func() { result = map[string]any{"level": h.level, "time": time.Now()} })
+	return result, err
+}
+
+func (h *host) announce(tx *bolt.Tx, name string, details any) error {
+	tx.OnCommit(func() { h.locked(func() { h.events = append(h.events, name+string(marshal(details))) }) })
+	return nil
+}
+
+func (h *host) commits() (id int) {
+	check(h, h.options.Store.View(func(tx *bolt.Tx) error { id = tx.ID(); return nil }))
+	return id
+}
+
+func (h *host) publish(_ context.Context, m outbox.Message) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.offline {
 		return errors.New("the broker is down")
 	}
-	message := delivered{recipient: recipient, payload: string(payload)}
-	err := json.Unmarshal(payload, &message)
-	h.delivered = append(h.delivered, message)
+	message := delivered{recipient: m.Recipient, payload: string(m.Payload), subject: m.Subject, text: m.Text}
+	err := json.Unmarshal(m.Payload, &message)
+	// Delivery is at least once, and a receiver goes by the id.
+	if !slices.ContainsFunc(h.delivered[max(0, len(h.delivered)-100):], func(earlier delivered) bool { return earlier.ID == m.ID }) {
+		h.delivered = append(h.delivered, message)
+	}
 	return err
 }
 
@@ -119,19 +163,28 @@ func (h *host) open() *Scheduler {
 	check(h, err)
 	db.NoSync = true
 	h.stop = func() { db.Close() }
-	policy := tools.Policy{Origins: map[tools.Origin]tools.Rules{tools.MQTT: {Allow: h.allowed}}}
+	policy := tools.Policy{Origins: map[tools.Origin]tools.Rules{tools.MQTT: {Allow: h.allowed}, tools.Config: {Ask: h.asks}}}
 	h.options = Options{
-		Store: db, Registry: tools.NewRegistry(tools.Options{Policy: policy}), Jobs: h.config,
-		Channels: map[string]func(context.Context, string, []byte) error{"mqtt": h.publish},
+		Store: db, Registry: tools.NewRegistry(tools.Options{Policy: policy, Approver: h.approve}), Jobs: h.config,
+		Outbox: outbox.New(outbox.Options{Store: db, Channels: map[string]outbox.Channel{
+			"mqtt": {Send: h.publish}, "webhook": {Send: h.publish, Classes: []tools.Class{tools.Write, tools.Net}},
+		}}),
+		Clock: Clock{
+			Now: h.wall, Steps: h.steps,
+			Settled: func() (is bool) { h.locked(func() { is = !h.unsettled }); return is },
+			Synced:  func() (is bool) { h.locked(func() { is = h.synced }); return is },
+		},
+		Announce: h.announce,
 		Logger:   slog.New(slog.NewTextHandler(&h.log, nil)),
 	}
 	s := New(h.options)
-	s.wall = h.wall
+	h.running = s
 	type question struct {
 		Prompt string `json:"prompt"`
 	}
 	check(h, h.options.Registry.Add(append(s.Tools(),
 		tools.New(tools.Spec[pumpArgs]{Name: "pump", Risk: []tools.Class{tools.Actuate}, Timeout: time.Hour}, h.pump),
+		tools.New(tools.Spec[pumpArgs]{Name: "probe", Risk: []tools.Class{tools.Read}, Timeout: time.Hour}, h.probe),
 		tools.New(tools.Spec[question]{Name: tools.PromptTool, Risk: []tools.Class{tools.Model}},
 			func(ctx context.Context, q question) (map[string]any, error) {
 				return map[string]any{"asked": q.Prompt, "by": tools.Caller(ctx)}, nil
@@ -142,13 +195,14 @@ func (h *host) open() *Scheduler {
 // boot starts the daemon, after stopping the one before.
 func (h *host) boot() {
 	s := h.open()
-	ctx, cancel := context.WithCancel(h.Context())
+	ctx, cancel := shutdown.Context(h.Context())
 	done := make(chan error)
 	go func() { done <- s.Run(ctx) }()
+	go func(box *outbox.Outbox) { done <- box.Run(ctx) }(h.options.Outbox)
 	closeStore := h.stop
 	h.stop = sync.OnceFunc(func() {
 		cancel()
-		check(h, <-done)
+		check(h, errors.Join(<-done, <-done))
 		closeStore()
 	})
 	synctest.Wait()

@@ -1,9 +1,11 @@
 package cron
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -17,20 +19,29 @@ type listing struct {
 	Running bool `json:"running"`
 }
 
-// view is a job as a caller sees it.
+// view is a job as a caller sees it. Its name is the one that it was given.
 type view struct {
 	Job
-	// JobID repeats the name under the key that other projects use.
 	JobID  string       `json:"job_id"`
 	Origin tools.Origin `json:"origin"`
 	Model  bool         `json:"by_model,omitempty"`
-	// State is scheduled, running or finished.
-	State        string    `json:"state"`
-	NextRun      time.Time `json:"next_run,omitzero"`
-	LastRun      *outcome  `json:"last_run,omitempty"`
-	LastDelivery *outcome  `json:"last_delivery,omitempty"`
-	Undelivered  int       `json:"undelivered,omitempty"`
-	Dropped      int       `json:"dropped,omitempty"`
+	// State is scheduled, waiting (for approval or a retry), running, paused or finished.
+	State        string          `json:"state"`
+	NextRun      time.Time       `json:"next_run,omitzero"`
+	Paused       string          `json:"paused,omitempty"`
+	LastRun      *outcome        `json:"last_run,omitempty"`
+	LastDelivery *outbox.Outcome `json:"last_delivery,omitempty"`
+	Undelivered  int             `json:"undelivered,omitempty"`
+	Dropped      int             `json:"dropped,omitempty"`
+
+	// The keys that other projects use.
+	ID         string    `json:"id"`
+	Enabled    bool      `json:"enabled"`
+	CreatedAt  time.Time `json:"created_at,omitzero"`
+	NextRunAt  time.Time `json:"next_run_at,omitzero"`
+	LastRunAt  time.Time `json:"last_run_at,omitzero"`
+	LastStatus string    `json:"last_status,omitempty"`
+	Failures   int       `json:"consecutive_errors"`
 }
 
 func (s *Scheduler) list(ctx context.Context, args listArgs) (*listing, error) {
@@ -50,7 +61,7 @@ func (s *Scheduler) list(ctx context.Context, args listArgs) (*listing, error) {
 	}
 	for _, r := range s.sorted() {
 		v := s.view(r, who)
-		v.Args, v.Prompt = tools.Clip(v.Args, keptResult), shorten(v.Prompt)
+		v.Args, v.Prompt = tools.Clip(v.Args, keptResult), shorten(v.Prompt, keptResult)
 		result.Jobs = append(result.Jobs, v)
 	}
 	return result, nil
@@ -58,33 +69,44 @@ func (s *Scheduler) list(ctx context.Context, args listArgs) (*listing, error) {
 
 func (s *Scheduler) view(r *record, who tools.Principal) view {
 	v := view{
-		Job: r.Job, JobID: r.Job.Name, Origin: r.Maker.Origin, Model: r.Maker.Model, State: "finished",
-		LastRun: r.LastRun, LastDelivery: r.LastDelivery, Undelivered: len(r.queue.parcels), Dropped: r.queue.dropped,
+		Job: r.Job, JobID: r.Job.Name, Origin: r.Maker.Origin, Model: r.Maker.Model, State: s.state(r), Paused: r.Paused,
+		LastRun: r.LastRun, LastDelivery: r.LastDelivery,
+		ID: r.Job.Name, Enabled: r.enabled(), CreatedAt: r.Created, Failures: r.Failures,
 	}
-	if timing, now := r.Timing, s.now(); !timing.finished() { // on a copy: looking changes nothing
-		v.State = "scheduled"
-		if left := timing.wait(now); now.clockSet() {
-			v.NextRun = now.wall.Add(left).Round(time.Second)
-		}
+	v.Name = cmp.Or(r.Job.Title, r.Job.Name)
+	if timing, now := r.Timing, s.now(); r.enabled() && !timing.finished() && now.trusted { // on a copy: looking changes nothing
+		v.NextRun = now.wall.Add(timing.wait(now)).Round(time.Second)
+		v.NextRunAt = v.NextRun
 	}
-	if s.running[r.Job.Name] {
-		v.State = "running"
+	if r.LastRun != nil {
+		v.LastRunAt, v.LastStatus = r.LastRun.Time, r.LastRun.status()
+	}
+	if r.Job.Deliver != nil {
+		state := s.options.Outbox.State(r.Job.Deliver.Channel, r.Job.Recipient())
+		v.LastDelivery, v.Undelivered, v.Dropped = cmp.Or(r.LastDelivery, state.Last), state.Waiting, state.Dropped
 	}
 	if !r.openTo(who) {
-		v.Args, v.Prompt = nil, ""
-		v.LastRun, v.LastDelivery = v.LastRun.bare(), v.LastDelivery.bare()
+		v.Name, v.Title, v.Args, v.Prompt = r.Job.Name, "", nil, ""
+		if r.LastRun != nil {
+			v.LastRun = new(r.LastRun.bare())
+		}
+		if last := v.LastDelivery; last != nil {
+			v.LastDelivery = &outbox.Outcome{Time: last.Time, ID: last.ID, OK: last.OK, Error: bareError(last.Error)}
+		}
 	}
 	return v
 }
 
-// bare leaves out results and messages, which can quote a job's arguments.
-func (o *outcome) bare() *outcome {
-	if o == nil {
-		return nil
+func (s *Scheduler) state(r *record) string {
+	switch u := s.running[r.Job.Name]; {
+	case u != nil && (u.effect || u.manual || !u.Asked && u.Retries == 0 && !r.Timing.finished()):
+		return "running"
+	case !r.enabled():
+		return "paused"
+	case r.Waiting != nil:
+		return "waiting"
+	case r.Timing.finished():
+		return "finished"
 	}
-	bare := &outcome{Time: o.Time, ID: o.ID, OK: o.OK}
-	if o.Error != nil {
-		bare.Error = tools.Errorf(o.Error.Code, "only the job's maker and the host's user see why")
-	}
-	return bare
+	return "scheduled"
 }

@@ -7,7 +7,8 @@ import (
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-// OnResult has receive called with the reply of every run. It must not block.
+// OnResult has receive called with the reply of every run. It must neither
+// block nor call the scheduler.
 func (s *Scheduler) OnResult(receive func(job string, reply tools.Reply)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -30,4 +31,12 @@ func (s *Scheduler) Names() []string {
 		return nil
 	}
 	return slices.Sorted(maps.Keys(s.jobs))
+}
+
+// notify needs s.mu.
+func (s *Scheduler) notify() {
+	for _, notify := range s.onChange {
+		notify()
+	}
+	s.wake()
 }

@@ -22,19 +22,12 @@ const (
 	maxSchedule = 256 // bytes
 )
 
-// schedule says when a job runs. Exactly one of its fields is set.
+// schedule says when a job runs. One of every, at and calendar is set.
 type schedule struct {
 	every    time.Duration
 	at       time.Time
 	calendar *calendar
-}
-
-// CheckSchedule reports whether a schedule can be used in a time zone, which
-// is the host's when empty. It does not look at the clock, so a config stays
-// valid after its one-shot job has run. The error is a *tools.Error.
-func CheckSchedule(schedule, timezone string) error {
-	_, err := parseSchedule(schedule, timezone)
-	return err
+	once     bool
 }
 
 func parseSchedule(text, timezone string) (parsed schedule, err error) {
@@ -42,7 +35,7 @@ func parseSchedule(text, timezone string) (parsed schedule, err error) {
 	if err != nil {
 		return parsed, err
 	}
-	fields := strings.Fields(text)
+	fields := fromPhrase(strings.Fields(text))
 	switch {
 	case len(text) > maxSchedule:
 		err = fmt.Errorf("it is longer than %d bytes", maxSchedule)
@@ -50,14 +43,19 @@ func parseSchedule(text, timezone string) (parsed schedule, err error) {
 		err = errors.New("it is empty")
 	case strings.EqualFold(fields[0], "@every"):
 		parsed.every, err = parseInterval(fields[1:])
+	case strings.EqualFold(fields[0], "@in"):
+		// A delay is an interval that comes once, so it needs no wall clock.
+		parsed.every, err = parseInterval(fields[1:])
+		parsed.once = true
 	case strings.EqualFold(fields[0], "@at"):
+		parsed.once = true
 		parsed.at, err = parseInstant(strings.Join(fields[1:], " "))
 	default:
 		parsed.calendar, err = parseCalendar(fields, zone)
 	}
 	if err != nil {
 		return schedule{}, tools.Errorf(tools.InvalidArgs, "the schedule %s cannot be used: %v", names.Quote(text), err).
-			WithHint(`write "30 6 * * mon-fri" (minute hour day month weekday), "@daily", "@every 5m" or "@at 2030-01-31T06:30:00Z"`)
+			WithHint(`write "30 6 * * mon-fri" (minute hour day month weekday), "@daily", "weekdays at 9am", "@every 5m", "@in 30m" or "@at 2030-01-31T06:30:00Z"`)
 	}
 	return parsed, nil
 }
@@ -92,14 +90,16 @@ func parseInterval(parts []string) (interval time.Duration, _ error) {
 	if len(parts) == 0 {
 		parts = []string{""}
 	}
-	for _, part := range parts {
+	for _, part := range joinUnits(parts) {
 		part = strings.ToLower(part)
-		if days, err := strconv.ParseUint(strings.TrimSuffix(part, "d"), 10, 16); err == nil && strings.HasSuffix(part, "d") {
-			part = fmt.Sprintf("%dh", days*24)
+		for unit, hours := range map[string]uint64{"d": 24, "w": 7 * 24} {
+			if count, err := strconv.ParseUint(strings.TrimSuffix(part, unit), 10, 16); err == nil && strings.HasSuffix(part, unit) {
+				part = fmt.Sprintf("%dh", count*hours)
+			}
 		}
 		length, err := time.ParseDuration(part)
 		if err != nil {
-			return 0, errors.New("@every takes a length of time such as 30s, 1h30m or 7d")
+			return 0, errors.New("it takes a length of time such as 30s, 1h30m or 7d")
 		}
 		if length < 0 || length > maxInterval-interval {
 			interval = 0

@@ -25,6 +25,27 @@ func TestIntervalsAndSingleTimes(t *testing.T) {
 	}
 }
 
+func TestSchedulesInWords(t *testing.T) {
+	for phrase, want := range map[string]string{
+		"every minute": "* * * * *", "Every Hour": "@hourly", "every day": "0 0 * * *", "every week": "@weekly",
+		"hourly": "@hourly", "daily": "0 0 * * *", "weekly": "@weekly", "monthly": "@monthly",
+		"daily at 9am": "0 9 * * *", "daily at 12am": "0 0 * * *", "weekdays at 14:05": "5 14 * * 1-5", "WEEKENDS at 9:30 PM": "30 21 * * 0,6",
+		"every day 09:30": "30 9 * * *", "every monday at noon": "0 12 * * 1", "tuesdays 7": "0 7 * * 2", "at " + morning: "@at " + morning,
+	} {
+		if got := strings.Join(fromPhrase(strings.Fields(phrase)), " "); got != want {
+			t.Errorf("%q became %q, want %q", phrase, got, want)
+		}
+	}
+	for phrase, want := range map[string]schedule{
+		"every 45 minutes": {every: 45 * time.Minute}, "every 1 hour 30 mins": {every: 90 * time.Minute}, "every 2w": {every: 14 * 24 * time.Hour},
+		"in 30m": {every: 30 * time.Minute, once: true}, "@in 2 days": {every: 48 * time.Hour, once: true},
+	} {
+		if got, err := parseSchedule(phrase, ""); err != nil || got != want {
+			t.Errorf("%q: got %+v, %v", phrase, got, err)
+		}
+	}
+}
+
 func TestCalendar(t *testing.T) {
 	for _, test := range []struct{ name, schedule, zone, after, want string }{
 		{"weekdays", "30 6 * * MON-fri", "UTC", "2027-06-04T00:00", "2027-06-04T06:30 2027-06-07T06:30"},
@@ -64,6 +85,9 @@ func TestBadScheduleNamesItsFault(t *testing.T) {
 		"0 0 * * funday":           "funday",
 		"0 0 30 2 *":               "never comes",
 		", * * * *":                "",
+		"daily at 25:00":           "this has 3",
+		"every 0 minutes":          "from 1s to 3650d",
+		"in":                       "length of time",
 		"@reboot":                  "@reboot",
 		"@triggered":               "",
 		"TZ=UTC 0 0 * * *":         "goes in timezone",
@@ -77,7 +101,7 @@ func TestBadScheduleNamesItsFault(t *testing.T) {
 		"@at 2030-02-30T06:30:00Z": "RFC 3339",
 		strings.Repeat("1,", 200):  "longer than 256 bytes",
 	} {
-		if err := CheckSchedule(text, ""); err == nil {
+		if _, err := parseSchedule(text, ""); err == nil {
 			t.Errorf("%q was accepted", text)
 		} else {
 			wantError(t, tools.AsError(err), tools.InvalidArgs, want, "minute hour day month weekday")
@@ -88,8 +112,10 @@ func TestBadScheduleNamesItsFault(t *testing.T) {
 // The reference walks the clock face, and knows nothing of offsets.
 func TestTimeOfDayComesWhenTheClockFirstReachesIt(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	zones := strings.Fields("Europe/London America/Havana America/Santiago Australia/Lord_Howe Africa/Casablanca Antarctica/Troll Pacific/Chatham")
-	for range 200 {
+	zones := strings.Fields(`Europe/London Europe/Dublin Europe/Berlin Europe/Helsinki Europe/Chisinau Atlantic/Azores America/New_York
+		America/Los_Angeles America/St_Johns America/Havana America/Santiago America/Asuncion America/Nuuk Pacific/Easter Australia/Adelaide
+		Australia/Lord_Howe Pacific/Auckland Pacific/Chatham Pacific/Norfolk Africa/Casablanca Africa/Cairo Asia/Beirut Asia/Jerusalem Asia/Gaza Antarctica/Troll`)
+	for range 1500 {
 		hour, minute, zone := (23+random.IntN(5))%24, 15*random.IntN(4), zones[random.IntN(len(zones))]
 		parsed, err := parseSchedule(fmt.Sprintf("%d %d * * *", minute, hour), zone)
 		check(t, err)
@@ -98,6 +124,9 @@ func TestTimeOfDayComesWhenTheClockFirstReachesIt(t *testing.T) {
 			return time.Date(at.Year(), at.Month(), at.Day(), at.Hour(), at.Minute(), 0, 0, time.UTC)
 		}
 		_, change := time.Date(2023+random.IntN(2), time.Month(1+random.IntN(12)), 1, 0, 0, 0, 0, parsed.calendar.zone).ZoneBounds()
+		if change.IsZero() || change.Year() > 2030 {
+			continue // the zone has given up changing
+		}
 		start := change.Add(-36 * time.Hour)
 		due := face(start).Truncate(24 * time.Hour).Add(time.Duration(hour*60+minute) * time.Minute)
 		if !due.After(face(start)) {
@@ -120,13 +149,13 @@ func TestTimeOfDayComesWhenTheClockFirstReachesIt(t *testing.T) {
 }
 
 func FuzzSchedule(f *testing.F) {
-	for i, seed := range []string{"30 2 * * *", "*/5 * 1-3 ? jan,jul sun", "0 0 29 2 */7", "0 22-2 * * fri-mon", "@weekly", "@every 7d", "@at " + morning} {
+	for i, seed := range []string{"30 2 * * *", "*/5 * 1-3 ? jan,jul sun", "0 0 29 2 */7", "0 22-2 * * fri-mon", "@weekly", "@every 7d", "every 5 minutes", "weekdays at 9:30 pm", "in 2 hours", "@at " + morning} {
 		f.Add(seed, uint8(i), uint32(i)<<27)
 	}
 	zones := []string{"UTC", "Europe/Berlin", "America/Santiago", "Australia/Lord_Howe"}
 	f.Fuzz(func(t *testing.T, text string, zone uint8, seconds uint32) {
 		parsed, err := parseSchedule(text, zones[int(zone)%len(zones)])
-		switch after := time.Unix(clockFloor+int64(seconds), 0); {
+		switch after := time.Unix(1735689600+int64(seconds), 0); {
 		case err != nil:
 			wantError(t, tools.AsError(err), tools.InvalidArgs, "cannot be used", "@daily")
 		case parsed.calendar != nil:

@@ -1,7 +1,6 @@
 package cron
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -23,27 +23,44 @@ const (
 
 // record is a job and what has become of it. Its exported fields are stored.
 type record struct {
-	Job    Job             `json:"job"`
-	Maker  tools.Principal `json:"maker"`
-	Timing timing          `json:"timing"`
-	// Unfinished is the id of a run whose start was saved and whose end was not.
-	Unfinished   string   `json:"unfinished,omitempty"`
-	LastRun      *outcome `json:"last_run,omitempty"`
-	LastDelivery *outcome `json:"last_delivery,omitempty"`
+	Job     Job             `json:"job"`
+	Maker   tools.Principal `json:"maker"`
+	Created time.Time       `json:"created,omitzero"`
+	Epoch   uint64          `json:"epoch,omitempty"`
+	Timing  timing          `json:"timing"`
+	// Paused says why the job is, if it is.
+	Paused string `json:"paused,omitempty"`
+	// Waiting is a run that has come due and has had no effect yet.
+	Waiting *waiting `json:"waiting,omitempty"`
+	// Unfinished is the id of a run that may have had an effect, and whose end was not saved.
+	Unfinished string `json:"unfinished,omitempty"`
+	// UnfinishedSince is when that run began.
+	UnfinishedSince time.Time `json:"unfinished_since,omitzero"`
+	results
 
 	fromConfig bool
 	dirty      bool
 	savedNext  time.Time
-	queue      queue
 }
 
-// outcome is how a run or a delivery ended.
-type outcome struct {
-	Time   time.Time       `json:"time"`
-	ID     string          `json:"id"`
-	OK     bool            `json:"ok"`
-	Result json.RawMessage `json:"result,omitempty"`
-	Error  *tools.Error    `json:"error,omitempty"`
+type waiting struct {
+	ID      string    `json:"id"`
+	Since   time.Time `json:"since"`
+	Retries int       `json:"retries,omitempty"`
+	// Asked is true when a person has been asked to approve it.
+	Asked bool `json:"asked,omitempty"`
+}
+
+// results are what a job's runs leave behind.
+type results struct {
+	LastRun *outcome `json:"last_run,omitempty"`
+	// LastDelivery is an outcome that the outbox does not know, such as a refusal.
+	LastDelivery *outbox.Outcome `json:"last_delivery,omitempty"`
+	Runs         int64           `json:"runs,omitempty"`
+	Failures     int             `json:"failures,omitempty"` // in a row
+	Told         told            `json:"told,omitzero"`
+
+	unsaved []outcome // the end of the history
 }
 
 func (r *record) bucket() string {
@@ -53,13 +70,25 @@ func (r *record) bucket() string {
 	return addedBucket
 }
 
+func (r *record) enabled() bool { return r.Paused == "" && !r.Job.Disabled }
+
 func (r *record) put(tx *bolt.Tx) error {
 	stored := *r
 	if r.fromConfig {
 		// The rest may hold a secret, and is read from the config anyway.
-		stored.Job = Job{Name: r.Job.Name, Schedule: r.Job.Schedule, Timezone: r.Job.Timezone}
+		stored.Job = Job{Name: r.Job.Name, Schedule: r.Job.Schedule, Timezone: r.Job.Timezone, OneShot: r.Job.OneShot}
+	}
+	if err := r.putHistory(tx); err != nil {
+		return err
 	}
 	return store.Put(tx, r.bucket(), []byte(r.Job.Name), stored)
+}
+
+func (r *record) erase(tx *bolt.Tx) error {
+	if err := r.eraseHistory(tx); err != nil {
+		return err
+	}
+	return store.Delete(tx, r.bucket(), []byte(r.Job.Name))
 }
 
 // load reads the jobs on first use. Like everything in this file it needs s.mu.
@@ -67,31 +96,30 @@ func (s *Scheduler) load() error {
 	if s.jobs != nil {
 		return nil
 	}
-	var jobs, remembered map[string]*record
+	s.epoch = s.options.Store.Epoch()
+	var added, remembered map[string]*record
 	err := s.options.Store.View(func(tx *bolt.Tx) error {
-		jobs, remembered = s.readBucket(tx, addedBucket), s.readBucket(tx, configBucket)
+		added, remembered = s.readBucket(tx, addedBucket), s.readBucket(tx, configBucket)
 		return nil
 	})
 	if err != nil {
 		return fmt.Errorf("reading the jobs: %w", err)
 	}
-	for _, job := range s.options.Jobs {
-		if err := job.Check(); err != nil {
-			return fmt.Errorf("[[cron]] in the config: %w", err)
-		}
-		switch rival := jobs[job.Name]; {
-		case rival == nil:
-		case rival.fromConfig:
-			return tools.Errorf(tools.InvalidArgs, "the config has two jobs named %q", job.Name).
-				WithHint("give each [[cron]] entry a name of its own")
-		default:
-			s.options.Logger.Warn("a job in the config hides another of the same name", "job", job.Name)
-		}
-		jobs[job.Name] = newRecord(job, tools.Principal{Origin: tools.Config}, remembered[job.Name])
-		jobs[job.Name].fromConfig = true
-		delete(remembered, job.Name)
+	if err := checkConfig(s.options.Jobs); err != nil {
+		return err
 	}
-	s.jobs, s.obsolete = jobs, slices.Collect(maps.Keys(remembered))
+	s.jobs = added
+	s.configure(s.options.Jobs, remembered)
+	for _, r := range s.jobs {
+		if r.Epoch != s.epoch {
+			// A job with no times on record has none that could come twice, unless it names one.
+			r.Timing.Restored = !r.Timing.finished() && (!r.Timing.Next.IsZero() || !r.Timing.schedule.at.IsZero() || r.Timing.schedule.once && !r.Created.IsZero())
+			if r.Waiting != nil {
+				r.Unfinished, r.UnfinishedSince, r.Waiting = r.Waiting.ID, r.Waiting.Since, nil
+			}
+			r.Epoch, r.Told, r.dirty = s.epoch, told{}, true
+		}
+	}
 	return nil
 }
 
@@ -106,43 +134,32 @@ func (s *Scheduler) readBucket(tx *bolt.Tx, name string) map[string]*record {
 	for key, _ := cursor.First(); key != nil; key, _ = cursor.Next() {
 		stored, _, err := store.Get[record](tx, name, key)
 		if err == nil {
-			stored.Timing.schedule, err = parseSchedule(stored.Job.Schedule, stored.Job.Timezone)
+			_, err = parseSchedule(stored.Job.Schedule, stored.Job.Timezone)
 		}
 		if err != nil {
 			s.options.Logger.Error("a stored job cannot be read; add it again", "job", string(key), "error", err)
 			continue
 		}
-		stored.savedNext = stored.Timing.Next
+		stored.Timing.schedule = newTiming(stored.Job).schedule
+		stored.fromConfig, stored.savedNext = name == configBucket, stored.Timing.Next
+		if stored.Told.Unsure {
+			stored.Told = told{Digest: unknown}
+		}
 		records[string(key)] = &stored
 	}
 	return records
 }
 
-// newRecord takes a checked job. It carries on from an earlier one with the same
-// times, or else a script that declares a job at each boot would keep it from running.
-func newRecord(job Job, maker tools.Principal, earlier *record) *record {
-	fresh := &record{Job: job, Maker: maker}
-	if earlier == nil || !earlier.Job.sameTimes(job) {
-		fresh.Timing.schedule, _ = parseSchedule(job.Schedule, job.Timezone)
-		return fresh
-	}
-	fresh.Timing, fresh.savedNext = earlier.Timing, earlier.savedNext
-	if earlier.Maker == maker {
-		fresh.Unfinished, fresh.LastRun, fresh.LastDelivery = earlier.Unfinished, earlier.LastRun, earlier.LastDelivery
-	}
-	return fresh
-}
-
-// save writes all that has changed in one commit. The jobs go on if it fails.
-func (s *Scheduler) save() {
+// save writes all that has changed in one commit, with whatever also writes.
+// also may be nil, and may run more than once.
+func (s *Scheduler) save(also func(*bolt.Tx) error) error {
 	changed := slices.DeleteFunc(s.sorted(), func(r *record) bool { return !r.dirty })
-	if len(changed)+len(s.obsolete) == 0 {
-		return
+	if len(changed)+len(s.obsolete) == 0 && also == nil {
+		return nil
 	}
-	s.savedAt = time.Now()
 	err := s.options.Store.Update(func(tx *bolt.Tx) error {
-		for _, name := range s.obsolete {
-			if err := store.Delete(tx, configBucket, []byte(name)); err != nil {
+		for _, r := range s.obsolete {
+			if err := r.erase(tx); err != nil {
 				return err
 			}
 		}
@@ -151,20 +168,33 @@ func (s *Scheduler) save() {
 				return err
 			}
 		}
-		return nil
+		if also == nil {
+			return nil
+		}
+		return also(tx)
 	})
 	for _, r := range changed {
-		r.dirty, r.savedNext = err != nil, r.Timing.Next
+		if r.savedNext = r.Timing.Next; err == nil {
+			r.dirty, r.unsaved = false, nil
+		}
 	}
-	s.obsolete = nil
-	if err != nil {
-		s.options.Logger.Error("the jobs' state was not saved, so a restart may repeat a run", "error", err)
+	if err == nil {
+		s.obsolete, s.saveFailing, s.nextSave = nil, false, time.Now().Add(savePeriod)
+		return nil
 	}
+	if !s.saveFailing {
+		s.options.Logger.Error("the jobs' state was not saved, and no job that changes something can run until it is", "error", err)
+	}
+	s.saveFailing, s.nextSave = true, time.Now().Add(saveRetry)
+	return err
 }
+
+// saveOrRetry is save where a failure can wait: the scheduler's loop tries again.
+func (s *Scheduler) saveOrRetry() { _ = s.save(nil) }
 
 func (s *Scheduler) sorted() []*record {
 	return slices.SortedFunc(maps.Values(s.jobs), func(a, b *record) int { return strings.Compare(a.Job.Name, b.Job.Name) })
 }
 
-// current reports whether r has been neither removed nor replaced.
+// current reports whether r has been neither removed nor taken over by another maker.
 func (s *Scheduler) current(r *record) bool { return s.jobs[r.Job.Name] == r }

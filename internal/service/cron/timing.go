@@ -3,22 +3,15 @@ package cron
 import "time"
 
 const (
-	// clockFloor is 2025-01-01 in Unix time. A clock that reads less has not been set.
-	clockFloor = 1735689600
 	// setBack is the largest backward step after which a time of day still
 	// counts as done. A larger one means that the clock had been wrong.
 	setBack = 3 * time.Hour
-	// recheck is how soon a step of the wall clock is noticed.
-	recheck = time.Minute
+	// grace is how late a run may start before it counts as missed. It covers a
+	// reboot and the wait for NTP.
+	grace = 5 * time.Minute
+	// never is the wait of a job that needs a clock, while there is none.
+	never = time.Duration(1<<63 - 1)
 )
-
-// moment is a reading of both clocks. The wall clock can step either way; the
-// steady one cannot, but means nothing to the next process.
-type moment struct {
-	wall, steady time.Time
-}
-
-func (m moment) clockSet() bool { return m.wall.Unix() >= clockFloor }
 
 // timing is when one job is next due. Its exported fields are stored.
 type timing struct {
@@ -26,17 +19,26 @@ type timing struct {
 	Next time.Time `json:"next,omitzero"`
 	// Started is when the last run began.
 	Started time.Time `json:"started,omitzero"`
+	// Restored is set from when the state is put back to an older copy until the
+	// clock shows whether Next has passed, and so may have been run already.
+	Restored bool `json:"restored,omitempty"`
 
 	schedule schedule
 	// An interval is counted on the steady clock, to deadline. Next then only
 	// carries it over a restart, after which it is inherited until its first run.
 	deadline  time.Time
 	inherited bool
+	began     time.Time // Started, on the steady clock
 }
 
-func (t *timing) oneShot() bool { return !t.schedule.at.IsZero() }
+// newTiming takes a checked job.
+func newTiming(job Job) (t timing) {
+	t.schedule, _ = parseSchedule(job.Schedule, job.Timezone)
+	t.schedule.once = t.schedule.once || job.once()
+	return t
+}
 
-func (t *timing) finished() bool { return t.oneShot() && !t.Started.IsZero() }
+func (t *timing) finished() bool { return t.schedule.once && !t.Started.IsZero() }
 
 // wait brings the timing up to date with the clocks, and returns how long it is
 // until the job is due, which is zero or less once it is.
@@ -44,9 +46,11 @@ func (t *timing) wait(now moment) time.Duration {
 	switch {
 	case t.schedule.every > 0:
 		return t.waitInterval(now)
-	case t.oneShot():
+	case !now.trusted:
+		return never
+	case t.schedule.calendar == nil:
 		t.Next = t.schedule.at
-	case now.clockSet():
+	default:
 		after := now.wall
 		if ahead := t.Started.Sub(after); t.schedule.calendar.fixed && ahead > 0 && ahead <= setBack {
 			after = t.Started
@@ -56,8 +60,8 @@ func (t *timing) wait(now moment) time.Duration {
 			t.Next = next
 		}
 	}
-	if !now.clockSet() {
-		return recheck
+	if t.schedule.once && now.reading.Before(now.wall) {
+		return t.Next.Sub(now.reading) // of two times, the one that cannot be early
 	}
 	return t.Next.Sub(now.wall)
 }
@@ -68,7 +72,7 @@ func (t *timing) waitInterval(now moment) time.Duration {
 	}
 	left := t.deadline.Sub(now.steady)
 	switch {
-	case !now.clockSet():
+	case !now.trusted:
 	case t.inherited && t.Next.Sub(now.wall) <= left:
 		left = max(0, t.Next.Sub(now.wall))
 		t.deadline = now.steady.Add(left)
@@ -76,6 +80,14 @@ func (t *timing) waitInterval(now moment) time.Duration {
 		t.Next = now.wall.Add(left)
 	}
 	return left
+}
+
+// missed reports whether a job that is due is so only for times long past.
+func (t *timing) missed(now moment) bool {
+	if !now.trusted || now.wall.Sub(t.Next) <= grace {
+		return false
+	}
+	return t.schedule.calendar == nil || t.schedule.calendar.next(now.wall.Add(-grace)).After(now.wall)
 }
 
 // advance moves past every time that is due, however many were missed.
@@ -86,5 +98,22 @@ func (t *timing) advance(now moment) {
 		if t.deadline = t.deadline.Add(every); !t.deadline.After(now.steady) {
 			t.deadline = now.steady.Add(every)
 		}
+	}
+}
+
+// skipDue is advance for a time that came while the job could not take it. A
+// one-shot keeps its only time.
+func (t *timing) skipDue(now moment) {
+	if !t.schedule.once && t.wait(now) <= 0 {
+		t.advance(now)
+		t.wait(now)
+	}
+}
+
+// forget has a job that is switched off miss nothing meanwhile. A one-shot
+// keeps its time, and runs when it is switched on again.
+func (t *timing) forget() {
+	if !t.schedule.once {
+		t.Next, t.deadline, t.Restored = time.Time{}, time.Time{}, false
 	}
 }

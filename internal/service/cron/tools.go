@@ -6,192 +6,158 @@ import (
 	"strings"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/edgeclaw/edgeclaw/internal/names"
-	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-// maxAdded bounds the jobs added from this host and, apart from those, the ones
-// added remotely, so that a remote caller cannot crowd out the host's user.
-const maxAdded = 32
-
-// Tools returns cron_add, cron_list and cron_remove.
+// Tools returns the scheduler's tools. A model is shown only the three that it
+// needs: adding a job again changes it.
 func (s *Scheduler) Tools() []*tools.Tool {
+	read, write := []tools.Class{tools.Read}, []tools.Class{tools.Write, tools.Net}
 	return []*tools.Tool{
 		tools.New(tools.Spec[addArgs]{
 			Name:        "cron_add",
 			Description: "Run a tool or a prompt on a schedule. Replaces a job of the same name.",
-			Risk:        []tools.Class{tools.Write},
+			Risk:        write,
+			Needs:       func(args addArgs) (tools.Needs, error) { return s.needs("", args.Deliver), nil },
 			Adapt:       adaptAdd,
+			Aliases: []tools.Alias{
+				{Name: "cron_create", Adapt: adaptCronCreate}, {Name: "rune@cron-create", Adapt: adaptRuneCronCreate},
+				{Name: "schedule_create", Adapt: adaptScheduleCreate}, {Name: "rune@schedule-create", Adapt: adaptScheduleCreate},
+			},
 		}, s.add),
 		tools.New(tools.Spec[listArgs]{
 			Name:        "cron_list",
 			Description: "List scheduled jobs and how they last went.",
-			Risk:        []tools.Class{tools.Read},
-			Aliases:     []tools.Alias{{Name: "rune@cron-list"}},
+			Risk:        read,
+			Aliases:     []tools.Alias{{Name: "rune@cron-list"}, {Name: "schedule_list"}, {Name: "rune@schedule-list"}},
 		}, s.list),
 		tools.New(tools.Spec[removeArgs]{
 			Name:        "cron_remove",
 			Description: "Remove a scheduled job.",
-			Risk:        []tools.Class{tools.Write},
-			Aliases:     []tools.Alias{{Name: "cron_cancel"}, {Name: "rune@cron-cancel"}},
+			Risk:        write[:1],
+			Aliases:     []tools.Alias{{Name: "cron_cancel"}, {Name: "rune@cron-cancel"}, {Name: "schedule_delete"}, {Name: "rune@schedule-delete"}},
 		}, s.remove),
+		tools.New(tools.Spec[updateArgs]{
+			Name:          "cron_update",
+			Description:   "Change, pause or resume a scheduled job.",
+			Risk:          write,
+			Needs:         s.updateNeeds,
+			Adapt:         adaptUpdate,
+			HideFromModel: true,
+		}, s.update),
+		tools.New(tools.Spec[runArgs]{
+			Name:          "cron_run",
+			Description:   "Run a scheduled job now.",
+			Risk:          write,
+			Needs:         func(args runArgs) (tools.Needs, error) { return s.needs(args.Name, nil), nil },
+			Timeout:       2 * maxTimeout, // the job's own limits come first
+			HideFromModel: true,
+		}, s.runNow),
+		tools.New(tools.Spec[runsArgs]{
+			Name:          "cron_runs",
+			Description:   "Show a scheduled job's latest runs.",
+			Risk:          read,
+			HideFromModel: true,
+		}, s.runs),
+		tools.New(tools.Spec[scheduleArgs]{
+			Name:          "schedule",
+			Description:   "Run a shell command later or repeatedly, or manage such jobs.",
+			Risk:          []tools.Class{tools.Read, tools.Write, tools.Net},
+			Needs:         s.scheduleNeeds,
+			HideFromModel: true,
+		}, s.schedule),
 	}
 }
 
-type addArgs struct {
-	Name     string    `json:"name,omitempty"`
-	Schedule string    `json:"schedule" jsonschema:"cron expression, '@every 5m' or '@at RFC3339'"`
-	Timezone string    `json:"timezone,omitempty" alias:"tz" jsonschema:"such as Europe/London"`
-	Tool     string    `json:"tool,omitempty"`
-	Args     arguments `json:"args,omitempty" jsonschema:"the tool's arguments"`
-	Prompt   string    `json:"prompt,omitempty" jsonschema:"instead of a tool"`
-	Deliver  *Delivery `json:"deliver,omitempty" jsonschema:"where to send each result"`
+// needs are [tools.Write], and what it takes to deliver to address or, with
+// none, to where the named job does.
+func (s *Scheduler) needs(name string, address *string) tools.Needs {
+	var channel string
+	if address != nil {
+		channel = parseAddress(*address).Channel
+	} else if name != "" {
+		s.mu.Lock()
+		if r, err := s.find(name); err == nil && r.Job.Deliver != nil {
+			channel = r.Job.Deliver.Channel
+		}
+		s.mu.Unlock()
+	}
+	classes := []tools.Class{tools.Write}
+	if channel != "" {
+		for _, class := range s.options.Outbox.Classes(channel) {
+			if !slices.Contains(classes, class) {
+				classes = append(classes, class)
+			}
+		}
+	}
+	return tools.Needs{All: classes}
 }
 
-type added struct {
-	view
-	Replaced bool   `json:"replaced,omitempty"`
-	Note     string `json:"note,omitempty"`
+// parseAddress reads "channel" or "channel:recipient".
+func parseAddress(address string) Delivery {
+	channel, recipient, _ := strings.Cut(strings.TrimSpace(address), ":")
+	return Delivery{Channel: strings.ToLower(channel), Recipient: recipient}
 }
 
-func (s *Scheduler) add(ctx context.Context, args addArgs) (*added, error) {
-	maker := tools.Caller(ctx)
-	job := Job{Name: args.Name, Schedule: args.Schedule, Timezone: args.Timezone, Tool: args.Tool, Prompt: args.Prompt, Deliver: args.Deliver}
-	if job.Name == "" {
-		job.Name = newID("job")
-	}
-	if len(args.Args) > 0 {
-		job.Args = marshal(args.Args)
-	}
-	if err := job.Check(); err != nil {
-		return nil, err
-	}
-	if err := s.check(job, maker); err != nil {
-		return nil, err
-	}
+type scheduleArgs struct {
+	Action     string `json:"action" enum:"create,add,once,list,get,cancel,remove,pause,resume"`
+	ID         string `json:"id,omitempty" alias:"job_id,name"`
+	Expression string `json:"expression,omitempty" alias:"schedule"`
+	Delay      string `json:"delay,omitempty" jsonschema:"such as 30m"`
+	RunAt      string `json:"run_at,omitempty" jsonschema:"an RFC 3339 time"`
+	Command    string `json:"command,omitempty"`
+}
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.load(); err != nil {
-		return nil, err
+func (s *Scheduler) scheduleNeeds(args scheduleArgs) (tools.Needs, error) {
+	switch args.Action {
+	case "list", "get":
+		return tools.Needs{All: []tools.Class{tools.Read}}, nil
+	case "resume":
+		return s.needs(args.ID, nil), nil
 	}
-	now, earlier := s.now(), s.jobs[job.Name]
-	if earlier != nil {
-		if err := earlier.mayChange(maker); err != nil {
+	return s.needs("", nil), nil
+}
+
+// schedule is RantaiClaw's one tool for all of the others. It cannot be their
+// alias, because what it needs depends on its action.
+func (s *Scheduler) schedule(ctx context.Context, args scheduleArgs) (any, error) {
+	switch args.Action {
+	case "list":
+		return s.list(ctx, listArgs{})
+	case "create", "add", "once":
+		return s.scheduleCommand(ctx, args)
+	}
+	if args.ID == "" {
+		return nil, invalid(`the action "list" shows the ids`, "%s needs the job's id", args.Action)
+	}
+	switch args.Action {
+	case "get":
+		found, err := s.list(ctx, listArgs{Name: args.ID})
+		if err != nil {
 			return nil, err
 		}
+		return found.Jobs[0], nil
+	case "pause", "resume":
+		return s.update(ctx, updateArgs{Name: args.ID, settings: settings{Enabled: new(args.Action == "resume")}})
 	}
-	r := newRecord(job, maker, earlier)
-	if at := r.Timing.schedule.at; r.Timing.oneShot() && (r.Timing.finished() || now.wall.Sub(at) > recheck) {
-		return nil, tools.Errorf(tools.InvalidArgs, "%s has passed", at.Format(time.RFC3339)).
-			WithHint("this host's clock reads %s", now.wall.Format(time.RFC3339))
-	}
-	r.Timing.wait(now)
-	if err := s.admit(r); err != nil {
-		return nil, err
-	}
-	return &added{view: s.view(r, maker), Replaced: earlier != nil, Note: s.note(r, now)}, nil
+	return s.remove(ctx, removeArgs{Name: args.ID})
 }
 
-// check returns why the job could not run, or be delivered, as things stand.
-func (s *Scheduler) check(job Job, maker tools.Principal) error {
-	err := s.options.Registry.Check(maker, job.request(""))
-	if err == nil && job.Deliver != nil {
-		err = s.checkChannel(job.Deliver.Channel)
-	}
-	if err != nil {
-		return job.about(err)
-	}
-	return nil
-}
-
-// admit stores a job. A finished one-shot makes way for it if need be.
-func (s *Scheduler) admit(r *record) error {
-	peers := slices.DeleteFunc(s.sorted(), func(other *record) bool {
-		return other.fromConfig || other.Job.Name == r.Job.Name || other.Maker.Origin.Local() != r.Maker.Origin.Local()
+func (s *Scheduler) scheduleCommand(ctx context.Context, args scheduleArgs) (*added, error) {
+	times := slices.DeleteFunc([]string{args.Expression, "@in " + args.Delay, "@at " + args.RunAt}, func(text string) bool {
+		return text == "" || text == "@in " || text == "@at "
 	})
-	var evicted *record
-	if len(peers) >= maxAdded {
-		spent := slices.DeleteFunc(peers, func(other *record) bool {
-			return !other.Timing.finished() || other.Unfinished != "" || other.queue.sending
-		})
-		if len(spent) == 0 {
-			return tools.Errorf(tools.TooLarge, "there are %d added jobs already, which is the limit", maxAdded).
-				WithHint("remove one with cron_remove, or put this one in config.toml")
-		}
-		evicted = slices.MinFunc(spent, func(a, b *record) int { return a.Timing.Started.Compare(b.Timing.Started) })
+	if len(times) != 1 || args.Command == "" {
+		return nil, invalid(`such as {"action": "once", "delay": "30m", "command": "date"}`,
+			"%s needs a command, and one of expression, delay and run_at", args.Action)
 	}
-	if err := s.commit(r, evicted); err != nil {
-		return err
-	}
-	r.savedNext = r.Timing.Next
-	return nil
+	return s.add(ctx, addArgs{Name: args.ID, Schedule: times[0], settings: settings{
+		Tool: "shell", Args: arguments{"command": args.Command}, OneShot: new(args.Action == "once"),
+	}})
 }
 
-// commit adds one job and removes another, on disk first. Either may be nil.
-func (s *Scheduler) commit(in, out *record) error {
-	err := s.options.Store.Update(func(tx *bolt.Tx) (err error) {
-		if out != nil {
-			err = store.Delete(tx, addedBucket, []byte(out.Job.Name))
-		}
-		if in != nil && err == nil {
-			err = in.put(tx)
-		}
-		return err
-	})
-	if err != nil {
-		return tools.Errorf(tools.Unavailable, "the jobs are unchanged, because they could not be saved: %v", err).
-			WithHint("check that the disk has room and is writable")
-	}
-	if out != nil {
-		delete(s.jobs, out.Job.Name)
-	}
-	if in != nil {
-		s.jobs[in.Job.Name] = in
-	}
-	for _, notify := range s.onChange {
-		notify()
-	}
-	s.wake()
-	return nil
-}
-
-func (s *Scheduler) note(r *record, now moment) string {
-	var notes []string
-	if !s.active {
-		notes = append(notes, "jobs run only while the daemon does: start it with `edgeclaw run`")
-	}
-	if !now.clockSet() && r.Timing.schedule.every == 0 {
-		notes = append(notes, "this host's clock is not set, and the job waits until it is")
-	}
-	return strings.Join(notes, "; ")
-}
-
-type removeArgs struct {
-	Name string `json:"name" alias:"job_id,id"`
-}
-
-type removed struct {
-	Name    string `json:"name"`
-	Removed bool   `json:"removed"`
-}
-
-func (s *Scheduler) remove(ctx context.Context, args removeArgs) (*removed, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r, err := s.find(args.Name)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.mayChange(tools.Caller(ctx)); err != nil {
-		return nil, err
-	}
-	return &removed{Name: args.Name, Removed: true}, s.commit(nil, r)
-}
-
+// find takes an id, or the name that a job was given. It needs s.mu.
 func (s *Scheduler) find(name string) (*record, error) {
 	if err := s.load(); err != nil {
 		return nil, err
@@ -199,9 +165,18 @@ func (s *Scheduler) find(name string) (*record, error) {
 	if r := s.jobs[name]; r != nil {
 		return r, nil
 	}
-	var known []string
+	var known, matches []string
 	for _, r := range s.sorted() {
 		known = append(known, r.Job.Name)
+		if strings.EqualFold(r.Job.Name, name) || name != "" && strings.EqualFold(r.Job.Title, shorten(name, maxTitle)) {
+			matches = append(matches, r.Job.Name)
+		}
+	}
+	if len(matches) == 1 {
+		return s.jobs[matches[0]], nil
+	}
+	if len(matches) > 1 {
+		return nil, invalid("use its id: "+strings.Join(matches, " or "), "%d jobs are named %s", len(matches), names.Quote(name))
 	}
 	err := tools.Errorf(tools.NotFound, "there is no job named %s", names.Quote(name))
 	if nearest := names.Nearest(name, known); nearest != "" {
@@ -225,4 +200,13 @@ func (r *record) mayChange(who tools.Principal) error {
 			WithHint("use another name, or run `edgeclaw cron remove %s` on the host", r.Job.Name)
 	}
 	return nil
+}
+
+// checkTime refuses a single time that has gone by.
+func (r *record) checkTime(now moment) error {
+	at := r.Timing.schedule.at
+	if at.IsZero() || !r.Timing.finished() && (!now.trusted || min(now.wall.Sub(at), now.reading.Sub(at)) <= time.Minute) {
+		return nil
+	}
+	return invalid("this host's clock reads "+now.reading.Format(time.RFC3339), "%s has passed", at.Format(time.RFC3339))
 }

@@ -21,20 +21,23 @@ func TestAddRefusesWhatCouldNotWork(t *testing.T) {
 		{"bad schedule", `"schedule":"soon","tool":"pump"`, tools.InvalidArgs, `schedule "soon"`, "@daily"},
 		{"past time", `"schedule":"@at 2027-01-01T00:00:00Z","tool":"pump"`, tools.InvalidArgs, "has passed", "clock reads " + morning},
 		{"bad zone", pump + `"tz":"Mars/Base"`, tools.InvalidArgs, `no time zone named "Mars/Base"`, "Europe/London"},
-		{"wildcard in the name", pump + `"name":"a/#"`, tools.InvalidArgs, "job name", "soil-moisture"},
-		{"wildcard in the recipient", pump + `"deliver":"mqtt:+"`, tools.InvalidArgs, "recipient", "topic"},
-		{"unknown channel", pump + `"deliver":"mqt"`, tools.Unavailable, `no channel named "mqt"`, `did you mean "mqtt"?`},
-		{"nothing to do", daily + `"name":"a"`, tools.InvalidArgs, "either a tool or a prompt", ""},
-		{"tool and prompt", pump + `"prompt":"hi"`, tools.InvalidArgs, "either a tool or a prompt", ""},
+		{"wildcard in the recipient", pump + `"deliver":"mqtt:+"`, tools.InvalidArgs, "recipient", ""},
+		{"unknown channel", pump + `"deliver":"mqt"`, tools.InvalidArgs, `no channel named "mqt"`, `did you mean "mqtt"?`},
+		{"nothing to do", daily + `"name":"a"`, tools.InvalidArgs, "one thing to do", ""},
+		{"tool and prompt", pump + `"prompt":"hi"`, tools.InvalidArgs, "has prompt and tool", ""},
 		{"prompt with args", daily + `"prompt":"hi","args":{"a":1}`, tools.InvalidArgs, "has args", ""},
 		{"unknown tool", daily + `"tool":"pmup"`, tools.UnknownTool, "could not run", `did you mean "pump"?`},
 		{"the tool's bad args", pump + `"args":{"seconds":"long"}`, tools.InvalidArgs, `"seconds" must be a whole number`, ""},
 		{"too large", daily + `"prompt":"` + strings.Repeat("x", maxJobSize+1) + `"`, tools.TooLarge, "the limit is 8192", "workspace file"},
 		{"unknown kind", `"schedule":{"kind":"lunar"}`, tools.InvalidArgs, "needs kind cron", ""},
-		{"command and tool", pump + `"command":"ls"`, tools.InvalidArgs, "command cannot go with tool", ""},
+		{"command and tool", pump + `"command":"ls"`, tools.InvalidArgs, "has command and tool", ""},
 		{"another model", pump + `"model":"big"`, tools.InvalidArgs, "cannot choose its model", "[model]"},
 		{"a shared session", pump + `"session_target":"main"`, tools.InvalidArgs, "session of its own", ""},
-		{"once, but repeating", pump + `"delete_after_run":true`, tools.InvalidArgs, "comes once", "@at"},
+		{"a timeout with no unit", pump + `"timeout":30`, tools.InvalidArgs, `timeout cannot be "30"`, "30s"},
+		{"too many retries", pump + `"retries":11`, tools.InvalidArgs, "retries cannot be 11", "0 to 10"},
+		{"when, but not where", pump + `"when":"change"`, tools.InvalidArgs, "no channel", "deliver"},
+		{"a message to nobody", daily + `"message":"hi"`, tools.InvalidArgs, "needs an address", "deliver"},
+		{"a typo in deliver", pump + `"deliver":{"channel":"mqtt","wen":"change"}`, tools.InvalidArgs, `unknown key "wen"`, ""},
 		{"two addresses", pump + `"deliver":"mqtt","delivery":{}`, tools.InvalidArgs, "another form of deliver", ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -49,26 +52,6 @@ func TestAddRefusesWhatCouldNotWork(t *testing.T) {
 	}
 }
 
-func TestAddTakesOtherProjectsArguments(t *testing.T) {
-	type shell struct {
-		Command string `json:"command"`
-	}
-	onHost(t, func(h *host) {
-		h.open()
-		check(t, h.options.Registry.Add(tools.New(tools.Spec[shell]{Name: "shell", Risk: []tools.Class{tools.Exec}},
-			func(_ context.Context, args shell) (shell, error) { return args, nil })))
-		for args, want := range map[string]string{
-			`"schedule":{"kind":"cron","expr":"0 0 9 * * * *","tz":"Asia/Tokyo"},"command":"ls","job_type":"shell","approved":true`: `"schedule":"0 0 9 * * *","timezone":"Asia/Tokyo","tool":"shell","args":{"command":"ls"},"job_id"`,
-			`"schedule":"{\"kind\":\"every\",\"every_ms\":60000}","prompt":"hi","delivery":{"mode":"none"}`:                         `"schedule":"@every 60000ms","prompt":"hi","job_id"`,
-			`"schedule":{"kind":"at","at":"2028-01-01T00:00:00Z"},"prompt":"hi","delete_after_run":true`:                            `"next_run":"2028-01-01T00:00:00Z"`,
-			`"schedule":"@daily","prompt":"hi","delivery":{"mode":"announce","channel":"mqtt","to":"me","best_effort":true}`:        `"deliver":{"channel":"mqtt","recipient":"me"}`,
-			`"schedule":"@daily","prompt":"hi","deliver":"","tool":"","model":""`:                                                   `"prompt":"hi","job_id"`,
-		} {
-			wantParts(t, h.must(cli(), "cron_add", "{"+args+"}"), want)
-		}
-	})
-}
-
 func TestAddedWithoutTheDaemonSaysSoAndRunsLater(t *testing.T) {
 	onHost(t, func(h *host) {
 		h.open()
@@ -80,7 +63,7 @@ func TestAddedWithoutTheDaemonSaysSoAndRunsLater(t *testing.T) {
 		h.pass(time.Hour)
 		h.wantRuns("07:00:00")
 		wantParts(t, h.must(cli(), "cron_list", `{"name":"a"}`), `"running":true`, `"last_run":{"time":"2027-06-01T07:00:00Z"`)
-		h.setClock("1970-01-01T00:00:00Z")
+		h.play(unset + " boot")
 		wantParts(t, h.must(cli(), "cron_add", `{"schedule":"@daily","tool":"pump"}`), "clock is not set")
 	})
 }
