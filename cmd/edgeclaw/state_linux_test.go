@@ -239,7 +239,8 @@ func TestDamageUnderTheDaemonEndsInRecovery(t *testing.T) {
 	if reply := h.addJob("new"); reply.OK || !strings.Contains(reply.Error.Message, "is damaged") {
 		t.Errorf("got %+v", reply)
 	}
-	daemon.Await("the state is damaged")
+	daemon.Await("STATE LOST")
+	daemon.Until("it to take work again", func() bool { return h.addJob("new").OK })
 	wantIn(t, h.run("cron", "list"), "early")
 	wantIn(t, h.run("state", "status"), "found damaged", "aside-1")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/internal/config"
+	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -19,6 +20,7 @@ const flashCheck = 100 * time.Millisecond
 // Serve is [Daemon.Run] that takes on a changed config whenever reloads fires. load
 // reads it. A bad one is refused, and the daemon goes on as it was.
 func (d *Daemon) Serve(ctx context.Context, reloads <-chan os.Signal, load func() (*config.Config, error)) error {
+serving:
 	for applied := d.config; ; {
 		running, stop := context.WithCancel(ctx)
 		ended := make(chan error, 1)
@@ -27,8 +29,18 @@ func (d *Daemon) Serve(ctx context.Context, reloads <-chan os.Signal, load func(
 		for next == nil {
 			select {
 			case err := <-ended:
-				stop()
-				return err
+				if stop(); !errors.Is(err, store.ErrDamaged) || ctx.Err() != nil {
+					return err
+				}
+				// Opening the state again recovers it. The pause is for a card that spoils each copy.
+				_ = d.Close()
+				time.Sleep(time.Second)
+				fresh, err := OpenDaemon(ctx, applied, d.options)
+				if err != nil {
+					return err
+				}
+				d.App = fresh.App
+				continue serving
 			case <-reloads:
 			}
 			switch settings, restart, err := d.reload(load, applied); {

@@ -109,7 +109,9 @@ func boardFeed[T any](feed peripherals.Feed[T], tool string, args map[string]str
 	encoded, _ := json.Marshal(args)
 	return watch.Feed{
 		Read: tools.Request{Tool: tool, Args: encoded},
-		Open: func(receive func(watch.Sample)) (func(), error) { return feed(func(heard T) { receive(sample(heard)) }) },
+		Open: func(receive func(watch.Sample)) (func(), error) {
+			return feed(func(heard T) { receive(sample(heard)) })
+		},
 	}
 }
 
