@@ -100,3 +100,15 @@ func TestTwoPrincipalsTogetherHaveOnlyTheRightsOfBoth(t *testing.T) {
 		}
 	}
 }
+
+func TestAScreenedCallIsNotAskedAbout(t *testing.T) {
+	r := registry(t, tools.Options{Policy: asking("write"), Approver: func(context.Context, tools.Action) (bool, error) { panic("it asked") }},
+		echo(tools.Spec[none]{Name: "job", Risk: classes(tools.Write), Screen: func(who tools.Principal, _ none) error {
+			if !who.Origin.Local() {
+				return tools.Errorf(tools.Denied, "not from afar")
+			}
+			return nil
+		}}))
+	wantResult(t, r.Call(t.Context(), cli(), request("job", "")), "{}")
+	wantError(t, r.Call(t.Context(), mqtt(), request("job", "")), tools.Denied, "not from afar", "")
+}

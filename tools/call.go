@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -110,7 +111,7 @@ func (r *Registry) call(ctx context.Context, who Principal, request Request, ter
 	end, err := r.options.Auditor.Begin(call.action(who, request))
 	if err != nil {
 		return nil, Errorf(Unavailable, "%s did not run, because it could not be recorded: %v", call.tool.name, err).
-			WithHint("check that the disk has room and is writable")
+			WithHint("%s", cmp.Or(AsError(err).Hint, "check that the disk has room and is writable"))
 	}
 	result, err := r.run(ctx, call)
 	if err != nil {
@@ -144,7 +145,7 @@ func (r *Registry) prepare(who Principal, request Request) (*prepared, error) {
 		invalid.Code = InvalidArgs
 		return nil, invalid
 	}
-	needs, run, err := tool.bind(must(encode(args)))
+	needs, run, err := tool.bind(who, must(encode(args)))
 	if err != nil {
 		return nil, AsError(err)
 	}

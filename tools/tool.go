@@ -57,6 +57,9 @@ type Spec[A any] struct {
 	// Needs works out what one call needs. Its error refuses the call before
 	// policy is asked, so it must have no effects and reveal no secret.
 	Needs func(args A) (Needs, error)
+	// Screen refuses a call for who makes it, before anyone is asked and before it
+	// is recorded. Like Needs it must have no effects.
+	Screen func(who Principal, args A) error
 	// Pin returns further arguments that tie the call to what it refers to now, such
 	// as a file's hash. It runs before a person is asked, so that they approve that.
 	Pin     func(ctx context.Context, args A) (map[string]any, error)
@@ -80,7 +83,7 @@ type Tool struct {
 	available         func() error
 	hideFromModel     bool
 	parameters        func() *parameters
-	bind              func(args json.RawMessage) (Needs, runner, error)
+	bind              func(who Principal, args json.RawMessage) (Needs, runner, error)
 	pin               func(ctx context.Context, args json.RawMessage) (map[string]any, error) // may be nil
 }
 
@@ -99,7 +102,7 @@ func New[A, R any](spec Spec[A], run func(context.Context, A) (R, error)) *Tool 
 	if tool.timeout == 0 {
 		tool.timeout = time.Minute
 	}
-	tool.bind = func(raw json.RawMessage) (needs Needs, _ runner, err error) {
+	tool.bind = func(who Principal, raw json.RawMessage) (needs Needs, _ runner, err error) {
 		var args A
 		if err := json.Unmarshal(raw, &args); err != nil {
 			return needs, nil, Errorf(InvalidArgs, "%s: %v", spec.Name, err)
@@ -107,6 +110,9 @@ func New[A, R any](spec Spec[A], run func(context.Context, A) (R, error)) *Tool 
 		needs.All = spec.Risk
 		if spec.Needs != nil {
 			needs, err = spec.Needs(args)
+		}
+		if err == nil && spec.Screen != nil {
+			err = spec.Screen(who, args)
 		}
 		return needs, func(ctx context.Context) (any, error) { return run(ctx, args) }, err
 	}
