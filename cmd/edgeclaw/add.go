@@ -192,7 +192,7 @@ func (c *cli) editConfig(change func(*config.Draft) (edit, error)) error {
 		c.terminal.note(note)
 	}
 	if done.RestartNeeded {
-		c.terminal.note("restart the daemon, which still has the old config")
+		c.terminal.note("the daemon still has the old config: send it SIGHUP with kill -HUP, or restart it")
 	}
 	return nil
 }

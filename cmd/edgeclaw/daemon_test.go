@@ -189,7 +189,7 @@ func TestAConfigThatTheDaemonHasNotReadIsMentioned(t *testing.T) {
 	h := newHost(t, "")
 	h.daemon()
 	testenv.Must(t, os.Chtimes(filepath.Join(h.home, "config.toml"), time.Time{}, time.Now().Add(time.Minute)))
-	if output := h.run("tools"); !strings.Contains(output, "restart the daemon") {
+	if output := h.run("tools"); !strings.Contains(output, "kill -HUP") {
 		t.Errorf("got %s", output)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -168,7 +169,7 @@ func (c *Client) mayUse(server socket.Server) (bool, error) {
 			WithHint("leave out --config, stop the daemon, or use another EDGECLAW_HOME")
 	case edited && !c.warned:
 		c.warned = true
-		c.Note(server.Config + " has changed since the daemon read it; restart the daemon to apply that")
+		c.Note(fmt.Sprintf("%s has changed since the daemon read it; `kill -HUP %d` applies that", server.Config, server.PID))
 	}
 	return true, nil
 }

@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
 	"github.com/edgeclaw/edgeclaw/internal/config"
@@ -44,40 +43,32 @@ func OpenDaemon(ctx context.Context, settings *config.Config, options Options) (
 }
 
 func (a *App) prepare() error {
-	err := a.prepareNetwork()
-	for _, part := range a.parts {
-		if err == nil && part.prepare != nil {
-			err = part.prepare()
-		}
+	if err := a.prepareNetwork(); err != nil {
+		return err
 	}
-	return err
+	return a.prepareParts()
 }
 
 // Run serves until ctx ends, and then until the running calls have returned.
 func (d *Daemon) Run(ctx context.Context) error {
-	ctx, stop := shutdown.Context(ctx)
-	defer stop()
-	if err := d.listen(ctx, true); err != nil {
+	wait, err := d.start(ctx)
+	if err != nil {
 		return err
+	}
+	return wait()
+}
+
+func (d *Daemon) start(ctx context.Context) (wait func() error, err error) {
+	ctx, stop := shutdown.Context(ctx)
+	if err := d.listen(ctx, true); err != nil {
+		stop()
+		return nil, err
 	}
 	d.options.Logger.Info("edgeclaw is running", "version", Version(), "device", d.config.Device, "boards", len(d.boards.Peripherals()))
 	if d.network.channel == nil {
 		d.options.Logger.Info("MQTT is off: set broker or listen under [mqtt] in " + d.config.Path)
 	}
-	var workers sync.WaitGroup
-	failures := make([]error, len(d.parts))
-	for i, part := range d.parts {
-		if part.run != nil {
-			workers.Go(func() {
-				if failures[i] = part.run(ctx); failures[i] != nil {
-					stop()
-				}
-			})
-		}
-	}
-	<-ctx.Done()
-	workers.Wait()
-	return errors.Join(failures...)
+	return d.runParts(ctx, stop), nil
 }
 
 // BrokerURL is where the daemon's own broker listens, or "" if it has none.

@@ -46,13 +46,13 @@ func (a *App) powerSwitch(entry config.Board) (func(context.Context, bool) error
 	folder := filepath.Dir(a.config.Path)
 	return func(ctx context.Context, on bool) error {
 		if on {
-			return runPowerCommand(ctx, folder, power.On, powerCommandTime)
+			return runPowerCommand(ctx, folder, a.config.Environ(), power.On, powerCommandTime)
 		}
 		// What cannot be switched on again is not switched off.
 		if err := findProgram(folder, power.On[0]); err != nil {
 			return err
 		}
-		return runPowerCommand(ctx, folder, power.Off, powerCommandTime)
+		return runPowerCommand(ctx, folder, a.config.Environ(), power.Off, powerCommandTime)
 	}, nil
 }
 
@@ -71,7 +71,7 @@ func findProgram(folder, program string) error {
 
 // runPowerCommand runs outside the sandbox: the command is the config's own, and
 // needs a device or the network.
-func runPowerCommand(ctx context.Context, folder string, words []string, limit time.Duration) error {
+func runPowerCommand(ctx context.Context, folder string, env, words []string, limit time.Duration) error {
 	if err := findProgram(folder, words[0]); err != nil {
 		return err
 	}
@@ -79,6 +79,7 @@ func runPowerCommand(ctx context.Context, folder string, words []string, limit t
 	defer cancel()
 	var output lastOutput
 	command := exec.CommandContext(ctx, words[0], words[1:]...)
+	command.Env = env
 	command.Dir, command.Stdout, command.Stderr, command.WaitDelay = folder, &output, &output, time.Second
 	// In a session of its own it cannot ask for a password, and Ctrl-C does not reach it.
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

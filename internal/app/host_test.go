@@ -72,7 +72,7 @@ func TestAPowerCommandThatFailsSaysHow(t *testing.T) {
 		{[]string{"sh", "-c", "sleep 600 & wait"}, 50 * time.Millisecond, tools.Timeout, "did not end within 50ms"},
 		{[]string{"./missing"}, time.Minute, tools.Unavailable, "not installed"},
 	} {
-		got := tools.AsError(runPowerCommand(t.Context(), t.TempDir(), test.words, test.limit))
+		got := tools.AsError(runPowerCommand(t.Context(), t.TempDir(), nil, test.words, test.limit))
 		if got.Code != test.code || !strings.Contains(got.Message, test.text) || len(got.Message) > 2*powerOutputKept {
 			t.Errorf("%q gave %+v", test.words, *got)
 		}

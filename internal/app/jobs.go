@@ -119,10 +119,6 @@ func (a *App) checkJobs(jobs []cron.Job) error {
 	return nil
 }
 
-// workerParts are the places in [App.buildParts] of all but the commands, the
-// watches and Home Assistant.
-func workerParts() []int { return []int{0, 1, 2, 3, 4, 6, 7} }
-
 // RunJobs is `cron worker`: a daemon that runs the jobs and delivers their
 // replies until ctx ends, and takes nothing from the network.
 func RunJobs(ctx context.Context, settings *config.Config, options Options) (err error) {
@@ -137,14 +133,9 @@ func RunJobs(ctx context.Context, settings *config.Config, options Options) (err
 	if err := a.prepareSendOnly(); err != nil {
 		return err
 	}
-	all := a.parts
-	a.parts = nil
-	for _, place := range workerParts() {
-		if a.parts = append(a.parts, all[place]); all[place].prepare != nil {
-			if err := all[place].prepare(); err != nil {
-				return err
-			}
-		}
+	a.parts = slices.DeleteFunc(a.parts, func(p part) bool { return p.listens })
+	if err := a.prepareParts(); err != nil {
+		return err
 	}
 	if channel := a.network.channel; channel != nil {
 		a.parts = append(a.parts, part{run: func(ctx context.Context) error {

@@ -2,6 +2,8 @@ package app
 
 import (
 	"context"
+	"errors"
+	"sync"
 
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -21,6 +23,8 @@ type part struct {
 	run func(ctx context.Context) error
 	// reload takes on a changed config, with which a whole app has been built.
 	reload func(*config.Config) error
+	// listens is a part that acts on what comes from outside, which `cron worker` leaves out.
+	listens bool
 }
 
 // services are the parts that others use.
@@ -34,8 +38,8 @@ type services struct {
 // buildParts goes in an order in which each part finds those that it uses.
 func (a *App) buildParts() (parts []part, err error) {
 	for _, build := range []func() (part, error){
-		a.outboxPart, a.eventsPart, a.statePart, a.boardsPart, a.approvalsPart, a.commandsPart,
-		a.workflowsPart, a.jobsPart, a.watchesPart, a.homeAssistantPart,
+		a.outboxPart, a.eventsPart, a.statePart, a.boardsPart, a.approvalsPart, listening(a.commandsPart),
+		a.workflowsPart, a.jobsPart, listening(a.watchesPart), listening(a.homeAssistantPart),
 	} {
 		built, err := build()
 		if err != nil {
@@ -44,4 +48,44 @@ func (a *App) buildParts() (parts []part, err error) {
 		parts = append(parts, built)
 	}
 	return parts, nil
+}
+
+func listening(build func() (part, error)) func() (part, error) {
+	return func() (part, error) {
+		built, err := build()
+		built.listens = true
+		return built, err
+	}
+}
+
+func (a *App) prepareParts() error {
+	for _, part := range a.parts {
+		if part.prepare == nil {
+			continue
+		}
+		if err := part.prepare(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runParts starts the parts. One that fails calls stop, which must end ctx.
+func (a *App) runParts(ctx context.Context, stop func()) (wait func() error) {
+	var workers sync.WaitGroup
+	failures := make([]error, len(a.parts))
+	for i, part := range a.parts {
+		if part.run != nil {
+			workers.Go(func() {
+				if failures[i] = part.run(ctx); failures[i] != nil {
+					stop()
+				}
+			})
+		}
+	}
+	return func() error {
+		<-ctx.Done()
+		workers.Wait()
+		return errors.Join(failures...)
+	}
 }

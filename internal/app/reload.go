@@ -18,50 +18,52 @@ import (
 const flashCheck = 100 * time.Millisecond
 
 // Serve is [Daemon.Run] that takes on a changed config whenever reloads fires. load
-// reads it. A bad one is refused, and the daemon goes on as it was.
+// reads it. A bad one is refused, and the daemon goes on as it was. It also starts
+// again on a state that it finds damaged, which recovers it.
 func (d *Daemon) Serve(ctx context.Context, reloads <-chan os.Signal, load func() (*config.Config, error)) error {
-serving:
-	for applied := d.config; ; {
-		running, stop := context.WithCancel(ctx)
-		ended := make(chan error, 1)
-		go func() { ended <- d.Run(running) }()
-		var next *config.Config
-		for next == nil {
-			select {
-			case err := <-ended:
-				if stop(); !errors.Is(err, store.ErrDamaged) || ctx.Err() != nil {
-					return err
-				}
-				// Opening the state again recovers it. The pause is for a card that spoils each copy.
-				_ = d.Close()
-				time.Sleep(time.Second)
-				fresh, err := OpenDaemon(ctx, applied, d.options)
-				if err != nil {
-					return err
-				}
-				d.App = fresh.App
-				continue serving
-			case <-reloads:
-			}
-			switch settings, restart, err := d.reload(load, applied); {
-			case err != nil:
-				d.refuseConfig(err)
-			case restart:
-				next = settings
-			default:
-				applied = settings
-				d.events.Add("config_reloaded", reloaded{})
-			}
-		}
-		d.awaitFlashes(ctx)
-		stop()
-		if err := <-ended; err != nil || ctx.Err() != nil {
+	for {
+		applied, next, err := d.serveUntilRestart(ctx, reloads, load)
+		if damaged := errors.Is(err, store.ErrDamaged); ctx.Err() != nil || err != nil && !damaged {
 			return err
+		}
+		if next == nil {
+			time.Sleep(time.Second) // for a card that spoils each copy
 		}
 		if err := d.restart(ctx, next, applied); err != nil {
 			return err
 		}
-		applied = d.config
+	}
+}
+
+// serveUntilRestart returns the config in force, and the one that needs a restart, if any.
+func (d *Daemon) serveUntilRestart(ctx context.Context, reloads <-chan os.Signal, load func() (*config.Config, error)) (applied, next *config.Config, err error) {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	wait, err := d.start(running)
+	if applied = d.config; err != nil {
+		return applied, nil, err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- wait() }()
+	for {
+		select {
+		case err := <-ended:
+			return applied, nil, err
+		case <-reloads:
+		}
+		read := time.Now()
+		switch settings, restart, err := d.reload(load, applied); {
+		case err != nil:
+			d.refuseConfig(err)
+		case restart:
+			d.awaitFlashes(ctx)
+			stop()
+			return applied, settings, <-ended
+		default:
+			applied = settings
+			d.socket.ConfigRead(read)
+			d.events.Add("config_reloaded", reloaded{})
+		}
 	}
 }
 
@@ -113,26 +115,34 @@ func (a *App) fixedSettings() []any {
 	return []any{c.Device, c.Groups, c.MQTT, c.Peripherals, entries, c.Sandbox, c.Approvals, c.HomeAssistant, c.State}
 }
 
-// restart replaces the stopped app with one of the next config or, if that cannot
-// start, of the last.
+// restart replaces the stopped app with one of the next config or, if there is none
+// or it cannot start, of the last.
 func (d *Daemon) restart(ctx context.Context, next, last *config.Config) error {
-	options := d.options
 	if err := d.Close(); err != nil {
-		options.Logger.Warn("not everything closed cleanly", "error", err)
+		d.options.Logger.Warn("not everything closed cleanly", "error", err)
 	}
-	fresh, refusal := OpenDaemon(ctx, next, options)
-	if refusal == nil {
-		d.App = fresh.App
-		d.events.Add("config_reloaded", reloaded{Restarted: true})
-		return nil
+	var refusal error
+	if next != nil {
+		if refusal = d.reopen(ctx, next); refusal == nil {
+			d.events.Add("config_reloaded", reloaded{Restarted: true})
+			return nil
+		}
 	}
-	fresh, err := OpenDaemon(ctx, last, options)
-	if err != nil {
+	if err := d.reopen(ctx, last); err != nil {
 		return errors.Join(refusal, err)
 	}
-	d.App = fresh.App
-	d.refuseConfig(refusal)
+	if refusal != nil {
+		d.refuseConfig(refusal)
+	}
 	return nil
+}
+
+func (d *Daemon) reopen(ctx context.Context, settings *config.Config) error {
+	fresh, err := OpenDaemon(ctx, settings, d.options)
+	if err == nil {
+		d.App = fresh.App
+	}
+	return err
 }
 
 func (d *Daemon) refuseConfig(err error) {

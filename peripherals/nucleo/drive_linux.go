@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/edgeclaw/edgeclaw/internal/childenv"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/stlink"
 )
 
@@ -50,6 +51,7 @@ func runMountProgram(ctx context.Context, program string, args ...string) error 
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	command := exec.CommandContext(ctx, program, args...)
+	command.Env = childenv.Plain("DBUS_")
 	output, err := command.CombinedOutput()
 	if err == nil {
 		return nil

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/childenv"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -78,6 +79,7 @@ func launchOpenOCD(program string, args []string) *openOCD {
 	server := &openOCD{end: end, exited: make(chan struct{}), log: openOCDLog{ready: make(chan string, 1)}}
 	command := exec.CommandContext(life, program, args...)
 	command.Dir = "/" // it looks for scripts in its working folder first
+	command.Env = childenv.Plain("OPENOCD_")
 	command.Stdout, command.Stderr = &server.log, &server.log
 	command.SysProcAttr = openOCDAttributes()
 	// Killed outright, it can leave an ST-Link wedged.

@@ -69,6 +69,13 @@ func (l *Listener) Close() {
 	l.workers.Wait()
 }
 
+// ConfigRead tells clients that the config has been read again.
+func (l *Listener) ConfigRead(at time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.server.Started = at
+}
+
 func (l *Listener) admit(leases string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -126,7 +133,10 @@ func (l *Listener) serve(ctx context.Context, client peer) error {
 		return err
 	}
 	defer l.dismiss()
-	if err := client.send(message{Server: &l.server}); err != nil {
+	l.mu.Lock()
+	server := l.server
+	l.mu.Unlock()
+	if err := client.send(message{Server: &server}); err != nil {
 		return err
 	}
 	order, err := client.receive()
