@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// cursorBucket holds the counter of ids, and how far each shelf has been published.
-	cursorBucket, counterKey = "events.cursor", "counter"
+	// cursorBucket holds how far each shelf has been published.
+	cursorBucket = "events.cursor"
 
 	maxOwn, maxDetails    = 1000, 4 << 10
 	maxOthers, maxPayload = 500, 16 << 10
@@ -110,10 +110,10 @@ func stamped(e Event) stored {
 }
 
 func (l *Log) append(tx *bolt.Tx, on shelf, e stored) (id uint64, err error) {
-	if e.ID, err = l.nextID(tx); err != nil {
+	if e.ID, err = store.NextID(tx, ownShelf().bucket); err != nil {
 		return 0, err
 	}
-	if _, err := store.Append(tx, on.bucket, e, on.keep); err != nil {
+	if err := on.put(tx, e); err != nil {
 		return 0, err
 	}
 	tx.OnCommit(func() {
@@ -128,27 +128,30 @@ func (l *Log) append(tx *bolt.Tx, on shelf, e stored) (id uint64, err error) {
 	return e.ID, nil
 }
 
-type counter struct {
-	Last  uint64 `json:"last"`
-	Epoch uint64 `json:"epoch,omitempty"`
+// put numbers a shelf's events with no gap, so that a gap counts those that were
+// lost. Ids would not do: the shelves share them, and they jump at a restore.
+func (s shelf) put(tx *bolt.Tx, e stored) error {
+	records, err := tx.CreateBucketIfNotExists([]byte(s.bucket))
+	if err != nil {
+		return err
+	}
+	last := s.published(tx) // the newest may have been set aside as damaged
+	if key, _ := records.Cursor().Last(); key != nil {
+		last = max(last, binary.BigEndian.Uint64(key))
+	}
+	if last >= s.keep {
+		err = records.Delete(keyOf(last + 1 - s.keep))
+	}
+	return cmp.Or(err, store.Put(tx, s.bucket, keyOf(last+1), e))
 }
 
-func (l *Log) nextID(tx *bolt.Tx) (uint64, error) {
-	count, _, err := store.Get[counter](tx, cursorBucket, []byte(counterKey))
-	if err != nil {
-		return 0, err
-	}
-	if own := tx.Bucket([]byte(ownShelf().bucket)); own != nil {
-		count.Last = max(count.Last, own.Sequence())
-	}
-	// An older copy of the state would use ids again, and receivers would take the new
-	// events for repeats.
-	if epoch := l.db.Epoch(); epoch != count.Epoch {
-		count = counter{max(count.Last+1_000_000, uint64(max(time.Now().UnixMilli(), 0))), epoch}
-	}
-	count.Last++
-	return count.Last, store.Put(tx, cursorBucket, []byte(counterKey), count)
+// published is the number of the last event that is known to be out.
+func (s shelf) published(tx *bolt.Tx) uint64 {
+	number, _, _ := store.Get[uint64](tx, cursorBucket, []byte(s.cursorKey)) // at worst, all are sent again
+	return number
 }
+
+func keyOf(number uint64) []byte { return binary.BigEndian.AppendUint64(nil, number) }
 
 // Subscribe has receive called with each new event. It must not block, nor use the store.
 func (l *Log) Subscribe(receive func(Event)) (stop func()) {

@@ -170,15 +170,33 @@ func TestAnEventOfATransactionThatFailedNeverHappened(t *testing.T) {
 }
 
 func TestIDsAreNotUsedAgainAfterARestore(t *testing.T) {
-	db := openStore(t)
-	log := New(db, nil)
-	var ids []uint64
-	defer log.Subscribe(func(e Event) { ids = append(ids, e.ID) })()
-	log.Add("flash", struct{}{})
-	testenv.Must(t, db.Update(func(tx *bolt.Tx) error { return store.Put(tx, "meta", []byte("epoch"), 1) }))
-	log.Add("flash", struct{}{})
-	log.Add("flash", struct{}{})
-	if ids[1] < 1_000_000 || ids[2] != ids[1]+1 {
-		t.Errorf("got %v", ids)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		path, backup := filepath.Join(t.TempDir(), "db"), filepath.Join(t.TempDir(), "backup")
+		var ids []uint64
+		live := func() {
+			db, err := store.Open(path)
+			testenv.Must(t, err)
+			defer db.Close()
+			log := New(db, nil)
+			log.Add("flash", struct{}{})
+			newGate(t, log)(tools.CLI, "event_publish", `{"event_type": "door"}`)
+			for _, e := range collect(t, log) {
+				if ids = append(ids, e.ID); e.Name == "events_lost" {
+					t.Errorf("the jump in ids was reported as a loss: %s", e.Details)
+				}
+			}
+			if len(ids) == 2 {
+				_, err = db.Backup(t.Context(), backup, false)
+				testenv.Must(t, err)
+			}
+		}
+		live()
+		live()
+		_, err := store.Restore(t.Context(), path, backup)
+		testenv.Must(t, err)
+		live()
+		if len(ids) != 6 || !slices.IsSorted(ids) || len(slices.Compact(slices.Clone(ids))) != 6 {
+			t.Errorf("got %v", ids)
+		}
+	})
 }

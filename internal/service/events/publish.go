@@ -53,7 +53,7 @@ func (l *Log) Publish(ctx context.Context, publish Publisher) {
 	readers := []*reader{{shelf: ownShelf(), lost: &unreported.Own}, {shelf: othersShelf(), lost: &unreported.Published}}
 	_ = l.db.View(func(tx *bolt.Tx) error { // at worst, all are sent again
 		for _, r := range readers {
-			r.sent, _, _ = store.Get[uint64](tx, cursorBucket, []byte(r.cursorKey))
+			r.sent = r.published(tx)
 		}
 		unreported, _, _ = store.Get[loss](tx, cursorBucket, []byte(lossKey))
 		return nil
@@ -130,7 +130,7 @@ func (l *Log) oldest(readers []*reader) (next waiting, err error) {
 				continue
 			}
 			cursor := records.Cursor()
-			for key, text := cursor.Seek(binary.BigEndian.AppendUint64(nil, r.sent+1)); key != nil; key, text = cursor.Next() {
+			for key, text := cursor.Seek(keyOf(r.sent + 1)); key != nil; key, text = cursor.Next() {
 				var s stored
 				if json.Unmarshal(text, &s) != nil {
 					continue // it counts as lost, and holds up no other
