@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/edgeclaw/edgeclaw/internal/channel/mqtt"
@@ -42,12 +41,7 @@ func (a *App) outboxPart() (part, error) {
 	applied := a.config
 	return part{
 		tools: a.outbox.Tools(),
-		run: func(ctx context.Context) error {
-			ctx, stop := context.WithCancel(ctx)
-			defer a.wakeWhenReady(ctx)()
-			defer stop()
-			return a.outbox.Run(ctx)
-		},
+		run:   a.outbox.Run,
 		prepare: func() error {
 			a.outboxPrepared.Store(true)
 			a.warnOfLacks(lacking)
@@ -201,24 +195,8 @@ func (a *App) connectToDrain(ctx context.Context) error {
 		return err
 	}
 	a.attachOutbox()
-	defer a.wakeWhenReady(ctx)()
 	a.outgoing.Load().Run(ctx)
 	return nil
-}
-
-// wakeWhenReady is for a channel that only sends, which does not call OnConnect's funcs.
-func (a *App) wakeWhenReady(ctx context.Context) (wait func()) {
-	var waiting sync.WaitGroup
-	if link := a.outgoing.Load(); link != nil {
-		waiting.Go(func() {
-			select {
-			case <-link.Ready():
-				a.outbox.Wake()
-			case <-ctx.Done():
-			}
-		})
-	}
-	return waiting.Wait
 }
 
 func (a *App) eventsPart() (part, error) {

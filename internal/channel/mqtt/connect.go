@@ -62,8 +62,12 @@ func (c *Channel) connectOnce(ctx context.Context, announced func()) error {
 	defer l.close()
 	defer context.AfterFunc(ctx, func() { l.failAfter(farewell) })()
 
+	announce := func() {
+		announced()
+		c.listeners.greet(&greeting)
+	}
 	if c.options.SendOnly {
-		return c.onlySend(ctx, l, announced)
+		return c.onlySend(ctx, l, announce)
 	}
 	refused, err := l.subscribe(c.commands, 1)
 	if err != nil {
@@ -84,15 +88,14 @@ func (c *Channel) connectOnce(ctx context.Context, announced func()) error {
 	if err := l.publish(l.alive, c.onlineStatus()); err != nil {
 		return err
 	}
-	announced()
-	c.listeners.greet(&greeting)
+	announce()
 	return c.serve(ctx, l, refused)
 }
 
-func (c *Channel) onlySend(ctx context.Context, l *link, announced func()) error {
+func (c *Channel) onlySend(ctx context.Context, l *link, announce func()) error {
 	c.link.Store(l)
 	defer c.link.Store(nil)
-	announced()
+	announce()
 	select {
 	case <-l.alive.Done():
 		return context.Cause(l.alive)

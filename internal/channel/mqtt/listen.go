@@ -28,8 +28,8 @@ func (c *Channel) Listen(filter string, receive func(Message)) (stop func(), err
 	return c.listeners.add(&listener{filter: filter, receive: receive}), nil
 }
 
-// OnConnect has greet called at each later connection, once the status is
-// online, in a goroutine of its own. It may publish, and must then return.
+// OnConnect has greet called at each later connection, once messages can
+// be sent, in a goroutine of its own. It may publish, and must then return.
 func (c *Channel) OnConnect(greet func()) {
 	c.listeners.mu.Lock()
 	defer c.listeners.mu.Unlock()

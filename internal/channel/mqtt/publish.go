@@ -3,6 +3,7 @@ package mqtt
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"sync"
 
@@ -55,18 +56,34 @@ func (c *Channel) Deliver(ctx context.Context, recipient string, payload []byte)
 	return c.deliver(ctx, "out/", recipient, payload)
 }
 
-// Event is [Channel.Publish] for event/<name>.
+// Event is [Channel.Publish] for event/<name>. A large event that has ended the
+// connection several times goes without its details.
 func (c *Channel) Event(ctx context.Context, name string, payload []byte) error {
-	return c.deliver(ctx, "event/", name, payload)
+	return c.deliverWarily(ctx, "event/", name, payload, func() []byte { return withoutDetails(payload) })
+}
+
+func withoutDetails(event []byte) []byte {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(event, &fields) != nil || fields == nil {
+		return event
+	}
+	fields["details"] = json.RawMessage(`{"clipped":true}`)
+	short, _ := encode(fields) // it has just come from JSON
+	return short
 }
 
 // Reply is [Channel.Publish] for reply/<id>. A large reply that has ended the
 // connection several times gives way to an error that says so.
 func (c *Channel) Reply(ctx context.Context, id string, payload []byte) error {
+	return c.deliverWarily(ctx, "reply/", topicLevel(id), payload, func() []byte { return unsendable(id, payload) })
+}
+
+// deliverWarily keeps a message that is over the broker's limit from ending every connection.
+func (c *Channel) deliverWarily(ctx context.Context, kind, name string, payload []byte, standIn func() []byte) error {
 	if len(payload) <= smallReply || !c.Connected() {
-		return c.deliver(ctx, "reply/", topicLevel(id), payload)
+		return c.deliver(ctx, kind, name, payload)
 	}
-	failures := c.suspects.count(id, 0)
+	failures := c.suspects.count(kind+name, 0)
 	if failures > 0 { // it goes alone, so that the blame for another failure is its own
 		select {
 		case c.suspects.alone <- struct{}{}:
@@ -76,19 +93,19 @@ func (c *Channel) Reply(ctx context.Context, id string, payload []byte) error {
 		}
 	}
 	if failures >= triesWhole {
-		payload = unsendable(id, payload)
+		payload = standIn()
 	}
 	wasConnected := c.Connected()
-	err := c.deliver(ctx, "reply/", topicLevel(id), payload)
+	err := c.deliver(ctx, kind, name, payload)
 	if err == nil {
-		c.suspects.count(id, -failures)
+		c.suspects.count(kind+name, -failures)
 	} else if wasConnected && ctx.Err() == nil {
-		c.suspects.count(id, 1)
+		c.suspects.count(kind+name, 1)
 	}
 	return err
 }
 
-// suspects counts, by id, the connections lost under large replies.
+// suspects counts, by topic, the connections lost under large messages.
 type suspects struct {
 	alone chan struct{}
 
@@ -96,16 +113,16 @@ type suspects struct {
 	failures map[string]int
 }
 
-func (s *suspects) count(id string, more int) int {
+func (s *suspects) count(topic string, more int) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.failures) > maxReplies { // their sender has given up on most
 		clear(s.failures)
 	}
-	if s.failures[id] += more; s.failures[id] <= 0 {
-		delete(s.failures, id)
+	if s.failures[topic] += more; s.failures[topic] <= 0 {
+		delete(s.failures, topic)
 	}
-	return s.failures[id]
+	return s.failures[topic]
 }
 
 func (c *Channel) deliver(ctx context.Context, kind, name string, payload []byte) error {

@@ -79,6 +79,18 @@ func TestSendingOnlyLeavesTheDevicesCommandsAndStatusAlone(t *testing.T) {
 	expectTaken(t, taken, "b")
 }
 
+func TestAChannelThatOnlySendsSaysWhenItHasConnectedAgain(t *testing.T) {
+	t.Parallel()
+	broker := mosquitto.Start(t)
+	drain := online(t, Options{Broker: broker.URL(), SendOnly: true})
+	broker.Stop()
+	drain.logged("the connection was lost")
+	sent := make(chan error, 8)
+	drain.OnConnect(func() { sent <- drain.Deliver(t.Context(), "soil", []byte("41")) })
+	broker.Restart()
+	must(t, await(t, sent, "the greeting"))
+}
+
 // listening subscribes, and returns once a retained message has shown that it works.
 func listening(t *testing.T, broker *mosquitto.Broker, d *device, filter, proof string) <-chan Message {
 	t.Helper()
