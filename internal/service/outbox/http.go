@@ -3,6 +3,7 @@ package outbox
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -42,8 +43,20 @@ func CheckURL(text string) error {
 	return nil
 }
 
+// newTransport speaks HTTP/1.1 alone, which drops a connection that has timed out.
+// HTTP/2 would send each retry down the same dead one, until the kernel gave up on it.
+func newTransport() *http.Transport {
+	return &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: httpTimeout}).DialContext,
+		TLSHandshakeTimeout: httpTimeout, IdleConnTimeout: time.Minute,
+	}
+}
+
 // newServer takes the config's table, for hints. transport may be nil.
 func newServer(address, table string, transport http.RoundTripper) *server {
+	if transport == nil {
+		transport = newTransport()
+	}
 	s := &server{url: address, table: table, client: &http.Client{
 		Transport: transport, Timeout: httpTimeout,
 		// A redirect would take the message, and its token, where the config does not say.
@@ -72,6 +85,10 @@ func (s *server) post(ctx context.Context, header http.Header, body []byte) (ans
 		header.Set("User-Agent", "edgeclaw")
 	}
 	response, err := s.client.Do(request)
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return answer{}, tools.Errorf(tools.Unavailable, "%s is not trusted: %s", s.host, plainCause(err)).
+			WithHint("check the clock, and install ca-certificates; for an authority of your own, set SSL_CERT_FILE to its certificate")
+	}
 	if err != nil {
 		return answer{}, tools.Errorf(tools.Unavailable, "%s did not answer: %s", s.host, plainCause(err)).
 			WithHint("check the network, the clock, and the URL under [%s]", s.table)
