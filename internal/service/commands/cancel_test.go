@@ -23,6 +23,8 @@ func TestACommandIsCancelledByIDEvenOnAFullDisk(t *testing.T) {
 				}
 				if end := r.expect(step[0], tools.Cancelled)[0]; step[1] != "running" {
 					expectText(t, end.text, "nothing was run")
+				} else if step[0] == "running" {
+					expectText(t, end.text, "cancelled while burn ran")
 				}
 			}
 			r.sendCancel("on", "on")

@@ -58,6 +58,8 @@ func (s *Service) change(e *entry, own *pending) {
 	case stopping && reply.Error.Code == tools.Cancelled:
 		reply.Error.Code, reply.Error.Hint = tools.Interrupted, interruptedHint
 		reply.Error.Message = "edgeclaw was stopped while " + e.Tool + " ran: " + reply.Error.Message
+	case own.ctx.Err() != nil && reply.Error.Message == context.Canceled.Error():
+		reply.Error.Message, reply.Error.Hint = "the command was cancelled while "+e.Tool+" ran", "a part of it may be done"
 	case run.began && reply.Error.Code == tools.Busy && (own.turn.slow || len(reply.Error.Details) > 0):
 		reply.Error.Code = tools.Failed // busy invites a repeat, and a part of it may be done
 	}
