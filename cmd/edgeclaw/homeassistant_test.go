@@ -111,8 +111,9 @@ func (s *smartShed) print(line string) {
 }
 
 func awaitPayload(messages *mosquitto.Subscription, topic, part string) {
-	for !bytes.Contains(messages.NextOn(topic).Payload, []byte(part)) { //nolint:revive // waiting is all there is to do
-	}
+	messages.Until("with "+part+" on "+topic, func(m mosquitto.Message) bool {
+		return m.Topic == topic && bytes.Contains(m.Payload, []byte(part))
+	})
 }
 
 func TestHomeAssistantsTopicsWorkUnderTheManualsACL(t *testing.T) {
@@ -146,8 +147,7 @@ func TestHomeAssistantsTopicsWorkUnderTheManualsACL(t *testing.T) {
 	daemon.Stop(syscall.SIGKILL)
 	s.edit("enabled = true", "enabled = false")
 	s.daemon()
-	for len(configs.NextOn(config).Payload) > 0 { //nolint:revive // waiting is all there is to do
-	}
+	configs.Until("that removes the switch", func(m mosquitto.Message) bool { return m.Topic == config && len(m.Payload) == 0 })
 }
 
 func TestHomeAssistantsSwitchWaitsForAPerson(t *testing.T) {

@@ -155,11 +155,19 @@ func (s *Subscription) Next() Message {
 // NextOn waits for a message on one topic, and discards those before it.
 func (s *Subscription) NextOn(topic string) Message {
 	s.t.Helper()
-	for {
-		if message := s.Next(); message.Topic == topic {
+	return s.Until("on "+topic, func(m Message) bool { return m.Topic == topic })
+}
+
+// Until waits for a message that is wanted. Others do not make it wait for longer.
+func (s *Subscription) Until(what string, wanted func(Message) bool) Message {
+	s.t.Helper()
+	for began := time.Now(); time.Since(began) < patience; {
+		if message := s.Next(); wanted(message) {
 			return message
 		}
 	}
+	s.fail("got no message " + what)
+	return Message{}
 }
 
 // Close kills mosquitto_sub. The end of the test does so too.
