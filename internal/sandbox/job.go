@@ -32,7 +32,7 @@ type job struct {
 	workspace, temp string
 	readable        []view
 	// The child's ends of its pipes.
-	stdout, stderr, lifeline *os.File
+	stdin, stdout, stderr, lifeline *os.File
 }
 
 func (s *Sandbox) prepare(with backend, command Command) (_ *job, err error) {
@@ -82,7 +82,7 @@ func (j *job) command(args []string) *exec.Cmd {
 		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"HOME=" + j.workspace, "TMPDIR=" + j.temp, "LANG=C.UTF-8", "TERM=dumb",
 	}
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = j.stdout, j.stderr, []*os.File{j.lifeline}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = j.stdin, j.stdout, j.stderr, []*os.File{j.lifeline}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd
 }
@@ -98,15 +98,16 @@ func (j *job) run(ctx context.Context, with backend) (Result, error) {
 	stdout, childStdout, err1 := os.Pipe()
 	stderr, childStderr, err2 := os.Pipe()
 	childLifeline, lifeline, err3 := os.Pipe()
-	defer closeAll(stdout, stderr, lifeline)
-	j.stdout, j.stderr, j.lifeline = childStdout, childStderr, childLifeline
+	childStdin, stdin, err4 := os.Pipe()
+	defer closeAll(stdin, stdout, stderr, lifeline)
+	j.stdin, j.stdout, j.stderr, j.lifeline = childStdin, childStdout, childStderr, childLifeline
 	var cmd *exec.Cmd
-	err := errors.Join(err1, err2, err3, ctx.Err())
+	err := errors.Join(err1, err2, err3, err4, ctx.Err())
 	if err == nil {
 		withholdDescriptors()
 		cmd, err = with.start(j)
 	}
-	closeAll(childStdout, childStderr, childLifeline)
+	closeAll(childStdin, childStdout, childStderr, childLifeline)
 	if err != nil {
 		return Result{}, err
 	}
@@ -114,7 +115,12 @@ func (j *job) run(ctx context.Context, with backend) (Result, error) {
 	var copying sync.WaitGroup
 	copying.Go(func() { drain(j.Stdout, stdout) })
 	copying.Go(func() { drain(j.Stderr, stderr) })
+	copying.Go(func() {
+		defer stdin.Close()
+		_, _ = stdin.WriteString(j.Stdin) // a command need not read it
+	})
 	code, err := supervise(ctx, cmd, lifeline)
+	stdin.Close()
 	_ = stdout.SetReadDeadline(time.Now().Add(windUp))
 	_ = stderr.SetReadDeadline(time.Now().Add(windUp))
 	copying.Wait()

@@ -62,11 +62,13 @@ type backend struct {
 	start func(*job) (*exec.Cmd, error)
 }
 
-// Command is a program to run in the workspace, with nothing on its input.
+// Command is a program to run in the workspace.
 type Command struct {
 	// Args start with the program, which is looked up in the child's PATH.
 	Args    []string
 	Network bool
+	// Stdin is all of its input. Unlike Args, it is not in the process list.
+	Stdin string
 	// Stdout and Stderr are written to at the same time. Nil discards.
 	Stdout, Stderr io.Writer
 }

@@ -25,8 +25,7 @@ import (
 
 const (
 	maxTimeout = time.Hour
-	// maxStdin is within Linux's 128 KiB for one argument, which is how it travels.
-	maxStdin = 120 << 10
+	maxStdin   = 120 << 10
 )
 
 // Options configure the shell tool.
@@ -74,8 +73,8 @@ func needs(args arguments) (tools.Needs, error) {
 		return tools.Needs{}, tools.Errorf(tools.InvalidArgs, "the command holds a NUL character").
 			WithHint(`take it out; printf '\0' writes one`)
 	}
-	if len(args.Stdin) > maxStdin || strings.ContainsRune(args.Stdin, 0) {
-		return tools.Needs{}, tools.Errorf(tools.InvalidArgs, "stdin must be text of at most %d bytes, with no NUL character", maxStdin).
+	if len(args.Stdin) > maxStdin {
+		return tools.Needs{}, tools.Errorf(tools.InvalidArgs, "stdin is %d bytes, and the limit is %d", len(args.Stdin), maxStdin).
 			WithHint("put it in a workspace file, and have the command read that")
 	}
 	if args.Network {
@@ -124,7 +123,7 @@ func run(ctx context.Context, box *sandbox.Sandbox, args arguments) (result, err
 	stdout, stderr := &excerpt{flooded: flooded}, &excerpt{flooded: flooded}
 
 	ended, err := box.Run(ctx, sandbox.Command{
-		Args: commandLine(args), Network: args.Network, Stdout: stdout, Stderr: stderr,
+		Args: []string{interpreter(), "-c", "--", args.Command}, Stdin: args.Stdin, Network: args.Network, Stdout: stdout, Stderr: stderr,
 	})
 	outcome := result{ExitCode: ended.ExitCode, Stdout: stdout.String(), Stderr: stderr.String(), Sandbox: ended.Backend}
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
@@ -139,15 +138,6 @@ func run(ctx context.Context, box *sandbox.Sandbox, args arguments) (result, err
 		return result{}, failure(outcome, args.Network)
 	}
 	return outcome, nil
-}
-
-// commandLine passes stdin as a positional parameter, which no shell reads as syntax.
-func commandLine(args arguments) []string {
-	line := []string{interpreter(), "-c", "--", args.Command}
-	if args.Stdin == "" {
-		return line
-	}
-	return append([]string{"/bin/sh", "-c", `printf %s "$1" 2>/dev/null | { shift; exec "$@"; }`, "edgeclaw", args.Stdin}, line...)
 }
 
 func failure(outcome result, network bool) error {

@@ -19,7 +19,11 @@ func TestStdinIsDataAndNeverSyntax(t *testing.T) {
 		{command: `echo $#; exit 3`, stdin: strings.Repeat("x", maxStdin), stdout: "0\n", exitCode: 3, code: tools.Failed},
 		{command: "wc -c", stdin: strings.Repeat("x", maxStdin), stdout: "122880\n"},
 		{command: "cat", stdin: strings.Repeat("x", maxStdin+1), code: tools.InvalidArgs},
-		{command: "cat", stdin: "a\x00b", code: tools.InvalidArgs},
+		{command: "wc -c", stdin: "a\x00b", stdout: "3\n"},
+		{command: "cat"},
+		{command: "sleep 600 <&0 & echo left", stdin: strings.Repeat("x", maxStdin), stdout: "left\n"},
+		// The brackets keep the command from finding itself.
+		{command: "cat /proc/$PPID/cmdline /proc/$$/cmdline 2>/dev/null | grep -ac 'hunte[r]2' || true", stdin: "hunter2", stdout: "0\n"},
 	} {
 		args, _ := json.Marshal(map[string]string{"command": test.command, "stdin": test.stdin})
 		got, failure := sh(t, string(args))
