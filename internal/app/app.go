@@ -69,7 +69,7 @@ func open(settings *config.Config, options Options) (_ *App, err error) {
 }
 
 func (a *App) build() (err error) {
-	log, workspace := audit.New(a.store, a.options.Logger), a.config.Home.Workspace()
+	log, workspace := audit.New(a.store), a.config.Home.Workspace()
 	a.registry = tools.NewRegistry(tools.Options{Policy: a.policy(), Auditor: flashCounter{log, a}, Approver: a.askPerson, Logger: a.options.Logger})
 	if a.parts, err = a.buildParts(); err != nil {
 		return err

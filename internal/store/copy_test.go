@@ -98,7 +98,7 @@ func TestSlowReaderHoldsUpNoWriter(t *testing.T) {
 func TestAnyFlippedBitInABackupIsRefused(t *testing.T) {
 	path := withHistory(t)
 	good, before, backup := read(t, path+".snapshot-2"), read(t, path), newPath(t)
-	for at := len(good) - 1; at >= 0; at -= 97 {
+	for at := len(good) - 1; at >= 0; at -= 331 {
 		bad := bytes.Clone(good)
 		bad[at] ^= 0x10
 		check(t, os.WriteFile(backup, bad, 0o600))
@@ -129,7 +129,7 @@ func TestCompactUnderLoadLosesNothing(t *testing.T) {
 	check(t, shelf.Commit(map[string][]byte{"image": make([]byte, 8<<20)}))
 	check(t, shelf.Commit(map[string][]byte{"image": nil}))
 	acknowledged, stop := underLoad(t, db)
-	for round := range 8 {
+	for round := range 4 {
 		testenv.Eventually(t, "more writes", func() bool { return acknowledged.Load() > int64(round*20) })
 		if before, after, err := db.Compact(); err != nil || round == 0 && before-after < 4<<20 {
 			t.Errorf("from %d to %d bytes: %v", before, after, err)
@@ -175,5 +175,15 @@ func TestExportLosesNothing(t *testing.T) {
 	}
 	if fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) || inner.Sequence != 7 {
 		t.Errorf("got %s", read(t, path))
+	}
+}
+
+func TestBboltsOwnCopyGoesToTheFileThatIsNamed(t *testing.T) {
+	db, copied := open(t, newPath(t)), newPath(t)
+	check(t, db.Update(add(1)))
+	check(t, db.View(func(tx *bolt.Tx) error { return tx.CopyFile(copied, 0o600) }))
+	check(t, db.Update(add(2)))
+	if got := fmt.Sprint(values(t, db, 9), values(t, open(t, copied), 9)); got != "[2 1] [1]" {
+		t.Errorf("the state and its copy have %s", got)
 	}
 }

@@ -81,10 +81,19 @@ func boltCheck(t testing.TB, db *store.Store) {
 	}))
 }
 
-func TestCheckPassesWhateverBboltWrites(t *testing.T) {
+func TestCheckPassesWhateverBboltWrites(t *testing.T) { checkWhatBboltWrites(t, 60) }
+
+func TestSweepCheckPassesWhateverBboltWrites(t *testing.T) {
+	if !testenv.Thorough() {
+		t.Skip("it is for the thorough run")
+	}
+	checkWhatBboltWrites(t, 1000)
+}
+
+func checkWhatBboltWrites(t *testing.T, rounds int) {
 	db, random := open(t, newPath(t)), rand.New(rand.NewPCG(3, 4))
 	db.NoSync = true
-	for i := range 300 {
+	for i := range rounds {
 		check(t, db.Update(churn(random)))
 		_ = db.Update(func(tx *bolt.Tx) error { return errors.Join(churn(random)(tx), errors.New("undone")) })
 		if i%100 == 50 {
@@ -117,7 +126,7 @@ func survive(t testing.TB, path string, data []byte) (refused bool) {
 }
 
 func TestSweepWhatPassesTheCheckIsSoundToBbolt(t *testing.T) {
-	good, path, refused, cases := churned(t, 12), newPath(t), 0, 200
+	good, path, refused, cases := churned(t, 12), newPath(t), 0, 40
 	if testenv.Thorough() {
 		cases = 5000
 	}

@@ -23,7 +23,7 @@ type pump struct {
 
 // daemon runs the store's owners on db until the test ends.
 func daemon(t *testing.T, db *store.Store, deliver func(context.Context, outbox.Message) error) *tools.Registry {
-	log := audit.New(db, nil)
+	log := audit.New(db)
 	registry := tools.NewRegistry(tools.Options{Auditor: log, Policy: tools.Policy{
 		Origins: map[tools.Origin]tools.Rules{tools.MQTT: {Allow: []string{"write"}}},
 	}})

@@ -89,9 +89,16 @@ func (s *Store) load(file *os.File, options Options) error {
 
 // openBolt takes over a locked file that is empty or has been checked.
 func openBolt(file *os.File) (*database, error) {
+	taken := false
 	db, err := bolt.Open(file.Name(), 0o600, &bolt.Options{
 		InitialMmapSize: mapAhead, NoStatistics: true,
-		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return file, nil },
+		OpenFile: func(path string, flag int, mode os.FileMode) (*os.File, error) {
+			if taken { // bbolt opens its copies this way too
+				return os.OpenFile(path, flag, mode)
+			}
+			taken = true
+			return file, nil
+		},
 	})
 	if err != nil {
 		return nil, err

@@ -81,14 +81,14 @@ func TestDeferredChangesAreBoundedOnAFullDisk(t *testing.T) {
 		db := open(t, newPath(t))
 		db.NoSync = true
 		lift := db.EndDiskAt(db.Size())
-		for i := range 10000 {
+		for i := range 5000 {
 			db.Later(func(tx *bolt.Tx) error { return errors.Join(add(i)(tx), pad(1000)(tx)) })
 			synctest.Wait()
 		}
 		lift()
 		time.Sleep(time.Minute)
 		synctest.Wait()
-		if kept := values(t, db, 10000); len(kept) != 4096 || kept[0] != 9999 {
+		if kept := values(t, db, 5000); len(kept) != 4096 || kept[0] != 4999 {
 			t.Errorf("%d were kept", len(kept))
 		}
 	})

@@ -4,7 +4,6 @@ package audit
 
 import (
 	"crypto/rand"
-	"log/slog"
 	"strings"
 	"sync"
 	"time"
@@ -55,7 +54,7 @@ type Log struct {
 }
 
 // New returns the log in db. What cannot be written goes to the store's own log.
-func New(db *store.Store, _ *slog.Logger) *Log {
+func New(db *store.Store) *Log {
 	return &Log{db: db, process: rand.Text(), ended: map[string]record{}}
 }
 

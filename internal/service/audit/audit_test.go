@@ -69,7 +69,7 @@ func TestRecordIsStoredBeforeTheCallAndCompletedAfter(t *testing.T) {
 			type args struct {
 				Text string `json:"text"`
 			}
-			log := New(openStore(t), nil)
+			log := New(openStore(t))
 			note := tools.New(tools.Spec[args]{Name: "note", Risk: []tools.Class{tools.Write}}, func(context.Context, args) (args, error) {
 				time.Sleep(1500 * time.Millisecond)
 				return args{}, failure
@@ -88,8 +88,8 @@ func TestRecordIsStoredBeforeTheCallAndCompletedAfter(t *testing.T) {
 
 func TestUnfinishedCallIsInterruptedAfterARestart(t *testing.T) {
 	db := openStore(t)
-	begin(t, New(db, nil), "old", tools.CLI, "flash")
-	restarted := New(db, nil)
+	begin(t, New(db), "old", tools.CLI, "flash")
+	restarted := New(db)
 	begin(t, restarted, "new", tools.CLI, "flash")
 	if got := records(t, restarted, tools.CLI, ""); len(got) != 2 || got[0].Outcome != running || got[1].Outcome != interrupted {
 		t.Errorf("got %+v", got)
@@ -97,7 +97,7 @@ func TestUnfinishedCallIsInterruptedAfterARestart(t *testing.T) {
 }
 
 func TestListing(t *testing.T) {
-	log := New(openStore(t), nil)
+	log := New(openStore(t))
 	if got := list(t, log, tools.CLI, ""); got != `{"records":[]}` {
 		t.Errorf("an empty log gives %s", got)
 	}
@@ -131,7 +131,7 @@ func TestListing(t *testing.T) {
 }
 
 func TestRecordIsSmallWhateverTheCall(t *testing.T) {
-	log, long := New(openStore(t), nil), strings.Repeat("é", 50000)
+	log, long := New(openStore(t)), strings.Repeat("é", 50000)
 	end, err := log.Begin(tools.Action{RequestID: long, Tool: "file_write", Args: []byte(`{"content":"` + long + `","path":"a.txt"}`)})
 	if err != nil {
 		t.Fatal(err)
@@ -143,7 +143,7 @@ func TestRecordIsSmallWhateverTheCall(t *testing.T) {
 }
 
 func TestOldestRecordMakesWayAndStaysGone(t *testing.T) {
-	log := New(openStore(t), nil)
+	log := New(openStore(t))
 	endFirst := begin(t, log, "first", tools.CLI, "slow")
 	for range maxRecords - 1 {
 		begin(t, log, "", tools.CLI, "quick")
@@ -161,7 +161,7 @@ func TestOldestRecordMakesWayAndStaysGone(t *testing.T) {
 func TestOutcomeSharesACommitAndIsSeenAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db := openStore(t)
-		log := New(db, nil)
+		log := New(db)
 		for range 10 {
 			begin(t, log, "", tools.CLI, "quick")(nil)
 		}
@@ -170,7 +170,7 @@ func TestOutcomeSharesACommitAndIsSeenAtOnce(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		synctest.Wait()
-		if got := records(t, New(db, nil), tools.CLI, "")[0]; got.Outcome != succeeded || len(log.ended) > 0 {
+		if got := records(t, New(db), tools.CLI, "")[0]; got.Outcome != succeeded || len(log.ended) > 0 {
 			t.Errorf("a second later the disk has %+v, and memory %v", got, log.ended)
 		}
 	})
@@ -178,7 +178,7 @@ func TestOutcomeSharesACommitAndIsSeenAtOnce(t *testing.T) {
 
 func TestStoreThatFails(t *testing.T) {
 	db := openStore(t)
-	log := New(db, nil)
+	log := New(db)
 	end := begin(t, log, "1", tools.CLI, "flash")
 	db.Close()
 	end(nil)
