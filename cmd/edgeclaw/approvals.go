@@ -21,6 +21,7 @@ func (c *cli) approvalsCommand() *cobra.Command {
 	command := group("approvals", "List and answer the calls that wait for a person", list, c.approvalsShowCommand(),
 		c.answerCommand("approve", "Let a waiting call run, once"), c.answerCommand("deny", "Refuse a waiting call"))
 	command.RunE = list.RunE
+	command.Flags().AddFlagSet(list.Flags())
 	return command
 }
 

@@ -185,3 +185,28 @@ func TestBadApprovalSettingsNameTheirLine(t *testing.T) {
 		}
 	}
 }
+
+func TestARequestWhoseCallIsGoneIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	broker := mosquitto.Start(t)
+	h := newHost(t, "device = \"shed\"\nmqtt.broker = %q\npolicy.mqtt.ask = [\"file_write\"]\npolicy.cli.ask = [\"file_write\"]", broker.URL())
+	client := broker.With()
+	wanted := client.Subscribe("edgeclaw/shed/event/approval_wanted")
+	daemon := h.daemon()
+	newRemote(t, client).client.Publish("edgeclaw/shed/cmd", []byte(`{"id": "a1", "tool": "fs_write", "args": {"path": "a", "content": "x"}}`))
+	command := nextRequest(t, wanted).ID
+	_, workflow := h.asking("call", "workflow_run", `{"workflow_id": "w", "steps": [{"tool": "fs_write", "args": {"path": "b", "content": "x"}}]}`)
+	_, script := h.asking("call", "fs_write", "path=c", "content=x")
+	daemon.Stop(syscall.SIGKILL)
+	want := func(states string) {
+		t.Helper()
+		if got := h.approval(command).State + " " + h.approval(workflow).State + " " + h.approval(script).State; got != states {
+			t.Errorf("got %s, want %s", got, states)
+		}
+	}
+	want("pending pending withdrawn")
+	h.run("call", "command_cancel", "id=a1")
+	h.run("call", "workflow_cancel", "id=w")
+	want("withdrawn withdrawn withdrawn")
+	wantIn(t, h.run("approvals", "--all"), command)
+}

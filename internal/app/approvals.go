@@ -13,6 +13,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/internal/service/approvals"
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
+	"github.com/edgeclaw/edgeclaw/internal/service/workflow"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -28,6 +29,7 @@ const (
 
 type approvalServices struct {
 	approvals *approvals.Desk
+	workflows *workflow.Runner
 	// approver is where requests are sent, once it has been checked.
 	approver config.Notify
 }
@@ -35,7 +37,8 @@ type approvalServices struct {
 func (a *App) approvalsPart() (part, error) {
 	settings := a.config.Approvals
 	a.approvals = approvals.New(approvals.Options{
-		Store: a.store, ExpireAfter: cmp.Or(settings.ExpireAfter, defaultExpiry), Announce: a.announceApproval, Logger: a.options.Logger,
+		Store: a.store, ExpireAfter: cmp.Or(settings.ExpireAfter, defaultExpiry), Logger: a.options.Logger,
+		Announce: a.announceApproval, Ended: a.callEnded,
 	})
 	built := part{tools: a.approvals.Tools(), check: a.checkApprovals, run: func(ctx context.Context) error {
 		a.approvals.Run(ctx)
@@ -50,6 +53,23 @@ func (a *App) approvalsPart() (part, error) {
 // askPerson is the approver of every call that has no terminal.
 func (a *App) askPerson(ctx context.Context, action tools.Action) (bool, error) {
 	return a.approvals.Ask(ctx, action)
+}
+
+// callEnded knows of the workflow or MQTT command that was cancelled, or went stale,
+// while its call was not waiting.
+func (a *App) callEnded(request approvals.Request) bool {
+	if request.RequestID == "" {
+		return false
+	}
+	if request.Principal == (tools.Principal{Origin: tools.MQTT}) {
+		var listing struct{ Commands []struct{ State string } }
+		args, _ := json.Marshal(map[string]string{"id": request.RequestID})
+		reply := a.registry.Call(context.Background(), tools.Principal{Origin: tools.Config}, tools.Request{Tool: "command_list", Args: args})
+		if json.Unmarshal(reply.Result, &listing) == nil && len(listing.Commands) > 0 {
+			return listing.Commands[0].State == "answered"
+		}
+	}
+	return a.workflows.Ended(request.RequestID)
 }
 
 func (a *App) checkApprovals() error {

@@ -7,11 +7,11 @@ import (
 )
 
 func (a *App) workflowsPart() (part, error) {
-	runner := workflow.New(workflow.Options{
+	a.workflows = workflow.New(workflow.Options{
 		Store: a.store, Registry: a.registry, Workspace: a.config.Home.Workspace(), Announce: a.events.AddTx, Logger: a.options.Logger,
 	})
-	return part{tools: runner.Tools(), run: func(ctx context.Context) error {
-		runner.Resume(ctx)
+	return part{tools: a.workflows.Tools(), run: func(ctx context.Context) error {
+		a.workflows.Resume(ctx)
 		return nil
 	}}, nil
 }

@@ -42,7 +42,10 @@ type Options struct {
 	ExpireAfter time.Duration
 	// Announce records an event in the transaction that makes it true.
 	Announce func(tx *bolt.Tx, event string, request Request) error
-	Logger   *slog.Logger
+	// Ended reports whether the call that left a request behind will not come back.
+	// It must not use the desk, and may be nil.
+	Ended  func(Request) bool
+	Logger *slog.Logger
 	// Now is [clock.Now] by default.
 	Now func() clock.Stamp
 }
@@ -69,9 +72,7 @@ func New(options Options) *Desk {
 // Ask is a [tools.Approver]. It returns once the call has an outcome.
 func (d *Desk) Ask(ctx context.Context, action tools.Action) (approved bool, err error) {
 	if action.Tool == AnswerTool {
-		// An answer needs no approval, and no approval lets another give one.
-		err := checkPerson(action.Principal)
-		return err == nil, err
+		return true, nil // only a person gets this far, and an answer needs no approval
 	}
 	if ctx.Err() != nil {
 		return false, ctx.Err()
@@ -195,7 +196,7 @@ func (d *Desk) expire() (next time.Duration) {
 func (d *Desk) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		d.mu.Lock()
-		if err := d.load(); err != nil {
+		if err := d.refresh(); err != nil {
 			d.options.Logger.Error("the approvals could not be read", "error", err)
 		}
 		next := d.expire()

@@ -68,8 +68,24 @@ func wallTime() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
 func (d *Desk) refresh() error {
 	err := d.load()
+	for _, r := range d.records {
+		if r.open() && !r.held && d.forsaken(r) {
+			d.end(r, withdrawn, true)
+		}
+	}
 	d.expire()
 	return err
+}
+
+// forsaken reports whether a request for which no call waits is of no more use.
+func (d *Desk) forsaken(r *record) bool {
+	switch {
+	case r.Epoch != d.options.Store.Epoch(): // it may have been used since this copy of the state was made
+		return true
+	case r.RequestID == "" && (r.Principal.Origin == tools.CLI || r.Principal.Model): // nothing resumes a script or a prompt
+		return true
+	}
+	return d.options.Ended != nil && d.options.Ended(r.Request)
 }
 
 func (d *Desk) load() error {
@@ -88,13 +104,6 @@ func (d *Desk) load() error {
 	}
 	slices.SortFunc(records, func(a, b *record) int { return cmp.Compare(a.Number, b.Number) })
 	d.records, d.loaded = records, true
-	epoch := d.options.Store.Epoch()
-	for _, r := range records {
-		// It may have been used since this copy of the state was made.
-		if r.Epoch != epoch && r.open() {
-			d.end(r, withdrawn, true)
-		}
-	}
 	return nil
 }
 

@@ -51,18 +51,15 @@ func (d *Desk) Tools() []*tools.Tool {
 		}),
 		tools.New(tools.Spec[answerArgs]{
 			Name: AnswerTool, Description: "Approve or deny a call. Only for a person at this host's command line.",
-			Risk: []tools.Class{tools.Write}, HideFromModel: true,
-		}, func(ctx context.Context, args answerArgs) (Request, error) {
-			if err := checkPerson(tools.Caller(ctx)); err != nil {
-				return Request{}, err
-			}
+			Risk: []tools.Class{tools.Write}, Screen: checkPerson, HideFromModel: true,
+		}, func(_ context.Context, args answerArgs) (Request, error) {
 			return d.answer(args.ID, Answer{Approved: args.Answer == "approve", Via: tools.CLI, By: args.By, Reason: args.Reason})
 		}),
 	}
 }
 
 // checkPerson is not policy's to decide: no config lets a requester approve.
-func checkPerson(who tools.Principal) error {
+func checkPerson(who tools.Principal, _ answerArgs) error {
 	if who.Origin == tools.CLI && !who.Model && who.Also == "" {
 		return nil
 	}

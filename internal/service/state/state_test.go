@@ -157,3 +157,13 @@ func TestNoPolicyOpensTheStateToOthers(t *testing.T) {
 		}
 	})
 }
+
+func TestOthersAreRefusedBeforeAnyQuestionOrRecord(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		registry := tools.NewRegistry(tools.Options{})
+		testenv.Must(t, registry.Add(start(t, filepath.Join(t.TempDir(), "db")).Tools()...))
+		if err := registry.Check(tools.Principal{Origin: tools.Config}, tools.Request{Tool: "state_compact"}); err == nil || tools.AsError(err).Code != tools.Denied {
+			t.Errorf("got %v", err)
+		}
+	})
+}

@@ -58,13 +58,14 @@ func hostTool[A, R any](k *Keeper, name, description string, risk tools.Class, r
 			}
 			return tools.Needs{All: []tools.Class{risk}}, nil
 		},
-	}, func(ctx context.Context, args A) (result R, err error) {
-		if who := tools.Caller(ctx); who.Origin != tools.CLI || who.Model || who.Also != "" {
-			return result, tools.Errorf(tools.Denied, "%s is for the host's own command line, whatever the policy", name).
+		Screen: func(who tools.Principal, _ A) error {
+			if who.Origin == tools.CLI && !who.Model && who.Also == "" {
+				return nil
+			}
+			return tools.Errorf(tools.Denied, "%s is for the host's own command line, whatever the policy", name).
 				WithHint("log in to the host, and see `edgeclaw state --help`")
-		}
-		return run(ctx, args)
-	})
+		},
+	}, run)
 }
 
 func (k *Keeper) toFile(write func(context.Context, string, bool) (store.Summary, error)) func(context.Context, fileArgs) (store.Summary, error) {

@@ -21,8 +21,9 @@ const (
 	answerTool = "approval_answer"
 )
 
-// needs asks for no right beyond read, because each step is judged by itself. A
-// workflow with effects leads with write, so that it is recorded and never repeated.
+// needs leads with write for a workflow with effects, so that it is recorded and never
+// repeated. Each step is judged by itself, so read will do, unless no step shows that
+// the caller may change anything: one who only reads must not fill the records.
 func (r *Runner) needs(p plan) (tools.Needs, error) {
 	if size := len(encode(p)); size > maxPlan {
 		return tools.Needs{}, tools.Errorf(tools.TooLarge, "the workflow is %d bytes, and the limit is %d", size, maxPlan).
@@ -39,9 +40,12 @@ func (r *Runner) needs(p plan) (tools.Needs, error) {
 	if err := measure(encode(p), 1, new(int)); err != nil {
 		return tools.Needs{}, err
 	}
-	changes, err := r.check(nil, p)
-	if changes {
+	found, err := r.check(nil, p)
+	switch {
+	case found.certain:
 		return tools.Needs{OneOf: []tools.Class{tools.Write, tools.Read}}, err
+	case found.changes():
+		return tools.Needs{OneOf: append([]tools.Class{tools.Write}, found.possible...)}, err
 	}
 	return tools.Needs{All: []tools.Class{tools.Read}}, err
 }
@@ -85,51 +89,72 @@ func tooDeep() error {
 	return tools.Errorf(tools.TooLarge, "workflows nest at most %d deep", maxDepth).WithHint("put the steps in one list")
 }
 
-// check finds all that can be known to fail before the first step runs, and whether
-// any step may have an effect. With no caller, it leaves policy out.
-func (r *Runner) check(who *tools.Principal, p plan) (changes bool, _ error) {
+// effects is what can be told of steps before they run.
+type effects struct {
+	// certain is a change that policy has ruled on.
+	certain bool
+	// possible are the classes of changes that it cannot rule on yet.
+	possible []tools.Class
+}
+
+// screen keeps a workflow that its caller may not run from being asked about or recorded.
+func (r *Runner) screen(who tools.Principal, p plan) error {
+	_, err := r.check(&who, p)
+	return err
+}
+
+// check finds all that can be known to fail before the first step runs. With no
+// caller, it leaves policy out.
+func (r *Runner) check(who *tools.Principal, p plan) (all effects, _ error) {
 	for i, s := range p.Steps {
-		effect, err := r.checkStep(who, p, i)
+		own, err := r.checkStep(who, p, i)
 		if err != nil {
 			code := tools.AsError(err).Code
 			if excused := code == tools.Denied && who == nil || code == tools.Unavailable && p.goesOnAfter(i); !excused {
-				return false, fmt.Errorf("no step ran, because of %s: %w", p.label(i), err)
+				return effects{}, fmt.Errorf("no step ran, because of %s: %w", p.label(i), err)
 			}
 		}
-		changes = changes || effect || s.ApprovalRequired
+		all.certain, all.possible = all.certain || own.certain, append(all.possible, own.possible...)
+		if s.ApprovalRequired { // a request is stored, and calls on a person
+			all.possible = append(all.possible, tools.Write)
+		}
 	}
-	return changes, nil
+	return all, nil
 }
 
+func (e effects) changes() bool { return e.certain || len(e.possible) > 0 }
+
 // checkStep assumes the worst of a step whose arguments are not known yet.
-func (r *Runner) checkStep(who *tools.Principal, p plan, i int) (changes bool, _ error) {
+func (r *Runner) checkStep(who *tools.Principal, p plan, i int) (found effects, _ error) {
 	tool, err := r.options.Registry.Describe(p.Steps[i].Tool)
 	if err != nil {
-		return false, err
+		return found, err
 	}
 	if tool.Name == answerTool {
-		return false, tools.Errorf(tools.InvalidArgs, "a workflow cannot answer a request for approval").WithHint("a person does, with `edgeclaw approvals`")
+		return found, tools.Errorf(tools.InvalidArgs, "a workflow cannot answer a request for approval").WithHint("a person does, with `edgeclaw approvals`")
 	}
-	mayChange := tools.Action{Needs: tool.Risk}.Changes()
 	uses, err := p.uses(i)
 	for _, reference := range uses {
 		_, unknown := p.source(i, reference)
 		err = cmp.Or(err, unknown)
 	}
 	if err != nil {
-		return false, err
+		return found, err
 	}
+	found.possible = slices.DeleteFunc(slices.Clone(tool.Risk), func(class tools.Class) bool { return class == tools.Read })
 	if len(uses) == 0 {
-		changes, err = r.preview(who, p, i, nil)
-		return changes || err != nil && mayChange, err
+		if found.certain, err = r.preview(who, p, i, nil); err == nil {
+			found.possible = nil
+		}
+		return found, err
 	}
 	// Stand-ins for the results show up what would fail whatever they are.
 	for _, standIn := range []json.Number{"0", "1"} {
-		if _, err = r.preview(who, p, i, standIns(uses, standIn)); err == nil || !dependsOnValues(err) {
-			return mayChange, err
+		if found.certain, err = r.preview(who, p, i, standIns(uses, standIn)); err == nil || !dependsOnValues(err) {
+			return found, err
 		}
 	}
-	return mayChange, nil
+	return found, nil
 }
 
 func (r *Runner) preview(who *tools.Principal, p plan, i int, results map[string]any) (changes bool, _ error) {
@@ -138,12 +163,6 @@ func (r *Runner) preview(who *tools.Principal, p plan, i int, results map[string
 		return false, err
 	}
 	action, _, err := r.options.Registry.Preview(*cmp.Or(who, &tools.Principal{Origin: tools.Config}), request)
-	if err == nil && who != nil && action.Tool == runTool {
-		var inner plan
-		if err = decode(action.Args, &inner); err == nil {
-			_, err = r.check(who, inner)
-		}
-	}
 	return action.Changes(), err
 }
 

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -202,5 +203,35 @@ func FuzzPlan(f *testing.F) {
 		if err := registry.Check(person(), tools.Request{Tool: runTool, Args: []byte(args)}); err != nil && tools.AsError(err).Code == tools.Internal {
 			t.Fatal(err)
 		}
+	})
+}
+
+type auditCount int
+
+func (n *auditCount) Begin(tools.Action) (func(*tools.Error), error) {
+	*n++
+	return func(*tools.Error) {}, nil
+}
+
+func TestACallerWhoMayOnlyReadLeavesNoRecord(t *testing.T) {
+	scenario(t, func(r *rig) {
+		var audited auditCount
+		r.registry = tools.NewRegistry(tools.Options{Auditor: &audited})
+		r.runner.options.Registry = r.registry
+		off := tools.New(tools.Spec[actArgs]{
+			Name: "off", Risk: []tools.Class{tools.Actuate}, Available: func() error { return tools.Errorf(tools.Unavailable, "no pump") },
+		}, func(_ context.Context, args actArgs) (actArgs, error) { return args, nil })
+		testenv.Must(r.t, r.registry.Add(append(r.runner.Tools(), r.tool("look", tools.Read), r.tool("act", tools.Actuate), off)...))
+		unjudged, asks := call("act", "b", `"fail": "{{steps.a.bulk}}7"`), with(call("look", "b"), `"approval_required": true`)
+		commits := r.db.Commits()
+		for _, step := range []string{
+			call("act", "b"), nested(steps(call("act", "b"))), unjudged, asks, nested(steps(asks)), with(call("off", "b"), `"continue_on_error": true`),
+		} {
+			if reply := r.call(remote(), runTool, steps(call("look", "a"), step)); reply.OK || reply.Error.Code != tools.Denied || audited > 0 || r.db.Commits() != commits {
+				r.t.Errorf("%s gave %v, with %d audit records", step, reply.Error, audited)
+			}
+		}
+		r.allowRemote(tools.Rules{Allow: []string{"actuate"}})
+		testenv.Must(r.t, r.registry.Check(remote(), tools.Request{Tool: runTool, Args: []byte(steps(call("look", "a"), unjudged))}))
 	})
 }

@@ -29,6 +29,8 @@ const (
 	finishedEvent = "workflow_finished"
 
 	maxOpen, maxOpenPerOrigin = 32, 16
+
+	tokenMark, tokenLength = "wf-", 12
 )
 
 // Options configure a [Runner].
@@ -72,7 +74,7 @@ func (r *Runner) start(ctx context.Context, p plan) (report, error) {
 		return outer.parent.nest(ctx, outer.index, p)
 	}
 	who := tools.Caller(ctx)
-	changes, err := r.check(&who, p)
+	found, err := r.check(&who, p)
 	if err != nil {
 		return report{}, err
 	}
@@ -82,7 +84,7 @@ func (r *Runner) start(ctx context.Context, p plan) (report, error) {
 	if err != nil {
 		return report{}, err
 	}
-	w.durable = changes
+	w.durable = found.changes()
 	return answer(r.drive(ctx, w))
 }
 
@@ -117,7 +119,7 @@ func (r *Runner) admit(who tools.Principal, p plan, cancel context.CancelFunc) (
 		return nil, tools.Errorf(tools.Busy, "%d workflows have not finished, %d of them from %s", len(r.open), fromOrigin, who.Origin).
 			WithHint("workflow_list shows them, and workflow_cancel ends one")
 	}
-	token := "wf-" + strings.ToLower(rand.Text()[:12])
+	token := tokenMark + strings.ToLower(rand.Text()[:tokenLength])
 	w := &run{record: record{
 		Token: token, ID: cmp.Or(p.ID, token), Principal: who, Epoch: r.options.Store.Epoch(),
 		Plan: p, Steps: fresh(p), Created: wallTime(),
@@ -125,6 +127,17 @@ func (r *Runner) admit(who tools.Principal, p plan, cancel context.CancelFunc) (
 	w.claim(cancel)
 	r.open = append(r.open, w)
 	return w, nil
+}
+
+// Ended reports whether requestID is that of a step whose workflow is over.
+func (r *Runner) Ended(requestID string) bool {
+	token, _, isStep := strings.Cut(requestID, ".")
+	if !isStep || !strings.HasPrefix(token, tokenMark) || len(token) != len(tokenMark)+tokenLength {
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.load() == nil && !slices.ContainsFunc(r.open, func(w *run) bool { return w.Token == token })
 }
 
 // owner leaves out a local caller's key, which only names the leases that it holds.

@@ -41,7 +41,7 @@ func (r *Runner) Tools() []*tools.Tool {
 	return []*tools.Tool{
 		tools.New(tools.Spec[plan]{
 			Name: runTool, Description: "Call several tools in order. A step can use an earlier result.",
-			Risk: []tools.Class{tools.Read, tools.Write}, Needs: r.needs, Timeout: runTimeout,
+			Risk: []tools.Class{tools.Read, tools.Write}, Needs: r.needs, Screen: r.screen, Timeout: runTimeout,
 		}, r.start),
 		tools.New(tools.Spec[listArgs]{
 			Name: "workflow_list", Description: "List unfinished workflows, then finished ones, newest first.",
