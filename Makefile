@@ -7,7 +7,10 @@ PYTHON ?= python3
 HA = internal/testenv/homeassistant
 HA_ENV = $(CURDIR)/bin/homeassistant-$(shell $(PYTHON) -c 'import sys; print(sys.implementation.cache_tag)')
 
-.PHONY: help build demo test sweep homeassistant lint cross fuzz bench
+LLAMA = $(CURDIR)/bin/llama
+MODELS = $(LLAMA)/SmolLM2-135M-Instruct.gguf $(LLAMA)/all-MiniLM-L6-v2.gguf
+
+.PHONY: help build demo test sweep homeassistant realmodel lint cross fuzz bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -33,6 +36,15 @@ homeassistant: ## Install Home Assistant in bin/ and test against it; PYTHON is 
 	test -x $(HA_ENV)/bin/uv || { $(PYTHON) -m venv $(HA_ENV) && $(HA_ENV)/bin/pip install -q uv; }
 	$(HA_ENV)/bin/uv pip install -q -p $(HA_ENV)/bin/python -r $(HA)/requirements.txt
 	EDGECLAW_TEST_HOMEASSISTANT=$(HA_ENV)/bin/python $(TEST) -count=1 -v -run RealHomeAssistant $(TESTFLAGS) ./cmd/edgeclaw
+
+realmodel: $(MODELS) ## Fetch two tiny models into bin/ and test against llama.cpp's llama-server
+	EDGECLAW_TEST_MODELS=$(LLAMA) $(TEST) -count=1 -p 1 -timeout 30m -v -run RealModel $(TESTFLAGS) ./...
+
+$(LLAMA)/%.gguf: | $(LLAMA)/bin/hf
+	$(LLAMA)/bin/python internal/testenv/llama/convert.py $(if $(filter Smol%,$*),HuggingFaceTB,sentence-transformers)/$* $@
+
+$(LLAMA)/bin/hf:
+	$(PYTHON) -m venv $(LLAMA) && $(LLAMA)/bin/pip install -q gguf==0.19.0 huggingface_hub==2.8.0
 
 lint: ## Run golangci-lint and go vet
 	golangci-lint run ./...

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -10,10 +11,13 @@ import (
 type Model interface {
 	// Complete returns the model's next move, and leaves request unchanged. An
 	// error with the code [tools.TooLarge] says that the request does not fit the
-	// model's context, and the agent comes back with a shorter one. Any other
-	// error ends the prompt.
+	// model's context, and the agent comes back with a shorter one. [NoToolCalls] says
+	// that the server cannot take Tools. Any other error ends the prompt.
 	Complete(ctx context.Context, request Request) (Response, error)
 }
+
+// NoToolCalls is the code with which a [Model] refuses a request for having tools.
+const NoToolCalls tools.Code = "no_tool_calls"
 
 // Request is all that a model is shown.
 type Request struct {
@@ -21,6 +25,13 @@ type Request struct {
 	// Messages start with the user's, and each call in them has its result.
 	Messages []Message
 	Tools    []tools.Info
+	// Schema, unless nil, is a JSON schema for the response's text. A server that
+	// cannot hold the model to one is asked without it.
+	Schema json.RawMessage
+	// MaxTokens bounds the response. 0 leaves that to the server.
+	MaxTokens int
+	// OnText, unless nil, gets the response's text in pieces as it is written.
+	OnText func(piece string)
 }
 
 // Response is a model's move: calls to make or, with none, its answer.
@@ -29,6 +40,17 @@ type Response struct {
 	Calls []Call
 	// Truncated is true when the model ran out of tokens before it had finished.
 	Truncated bool
+	Usage     Usage
+	// Fallback names the model that answered, if that was not the first choice.
+	Fallback string
+}
+
+// Usage counts tokens. It is zero where a server does not say.
+type Usage struct {
+	// Input includes Cached.
+	Input  int `json:"input_tokens"`
+	Output int `json:"output_tokens"`
+	Cached int `json:"cached_tokens,omitempty"`
 }
 
 // Role says who a [Message] is from.

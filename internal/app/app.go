@@ -74,15 +74,10 @@ func (a *App) build() (err error) {
 	if a.parts, err = a.buildParts(); err != nil {
 		return err
 	}
-	prompt, err := a.promptTool(a.config)
-	if err != nil {
-		return err
-	}
 	all := slices.Concat(
 		files.New(files.Options{Workspace: workspace}),
 		shell.New(shell.Options{Workspace: workspace, Hide: a.secrets(), Sandbox: a.config.Sandbox.Backend}),
 		log.Tools(),
-		[]*tools.Tool{prompt},
 	)
 	for _, part := range a.parts {
 		all = append(all, part.tools...)

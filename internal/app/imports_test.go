@@ -33,18 +33,18 @@ func TestImportsPointOneWay(t *testing.T) {
 	)
 	// The first rule whose package matches says what of ours it may import.
 	rules := []struct{ packages, mayImport string }{
-		{`cmd/edgeclaw|internal/demo`, `.*`},
+		{`cmd/edgeclaw|internal/(demo|eval.*)`, `.*`},
 		{`internal/app`, `(agent|boards|internal|peripherals|tools).*`},
 		{leaves + `|tools|boards`, leaves},
 		{`boards/\w+`, leaves + `|boards`},
 		{guards + `|internal/(config|store)`, leaves + `|tools|internal/(workspace|netguard)`},
 		{`internal/sketch`, leaves + `|tools|boards|` + guards},
 		{`tools/\w+`, leaves + `|tools|` + guards},
-		{`agent(/\w+)?`, leaves + `|tools|agent`},
+		{`agent(/.+)?`, leaves + `|tools|agent(/internal/\w+)?`},
 		{`peripherals/sim`, `boards(/firmware)?`},
 		{`peripherals.*`, leaves + `|tools|boards(/\w+)?|peripherals(/internal/\w+)?|` + guards},
 		{`internal/placeholder|internal/channel/\w+`, leaves + `|tools`},
-		{`internal/service/\w+`, leaves + `|tools|internal/(store|placeholder|service/outbox|service/events)|` + guards},
+		{`internal/service/\w+`, leaves + `|tools|agent|internal/(store|placeholder|service/outbox|service/events)|` + guards},
 	}
 	matches := func(pattern, name string) bool { return regexp.MustCompile(`^\./(` + pattern + `)$`).MatchString(name) }
 	for _, row := range listPackages(t, `{{.ImportPath}} {{join .Imports " "}}`) {

@@ -6,23 +6,22 @@ import (
 	"github.com/edgeclaw/edgeclaw/agent"
 	"github.com/edgeclaw/edgeclaw/agent/openai"
 	"github.com/edgeclaw/edgeclaw/internal/config"
-	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-func (a *App) promptTool(c *config.Config) (*tools.Tool, error) {
-	settings := c.Model
-	options := agent.Options{Registry: a.registry, MaxRounds: settings.MaxRounds}
-	if settings.BaseURL != "" {
-		key, missing := c.Secret("model.api_key_env", settings.APIKeyEnv)
-		client, err := openai.New(openai.Options{BaseURL: settings.BaseURL, Model: settings.Name, APIKey: key, Timeout: settings.Timeout})
-		if err != nil {
-			return nil, c.Blame("model", err)
-		}
-		if options.Model = client; missing != nil {
-			options.Model = unusableModel{missing}
-		}
+// newModel returns nil for a table that names no model. key is the table's, for faults.
+func (a *App) newModel(c *config.Config, key string, settings config.Model) (agent.Model, error) {
+	if settings.BaseURL == "" {
+		return nil, nil
 	}
-	return agent.New(options).Tool(), nil
+	secret, missing := c.Secret(key+".api_key_env", settings.APIKeyEnv)
+	client, err := openai.New(openai.Options{BaseURL: settings.BaseURL, Model: settings.Name, APIKey: secret, Timeout: settings.Timeout})
+	switch {
+	case err != nil:
+		return nil, c.Blame(key, err)
+	case missing != nil:
+		return unusableModel{missing}, nil //nolint:nilerr // it fails each prompt instead
+	}
+	return client, nil
 }
 
 // unusableModel lets a missing key fail the prompts, and leave all else working.

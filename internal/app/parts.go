@@ -33,12 +33,15 @@ type services struct {
 	commandServices
 	approvalServices
 	jobServices
+	sessionServices
+	agentServices
 }
 
 // buildParts goes in an order in which each part finds those that it uses.
 func (a *App) buildParts() (parts []part, err error) {
 	for _, build := range []func() (part, error){
 		a.outboxPart, a.eventsPart, a.statePart, a.boardsPart, a.approvalsPart, listening(a.commandsPart),
+		a.sessionsPart, a.agentPart, a.memoryPart, a.knowledgePart, a.tasksPart, a.agentsPart,
 		a.workflowsPart, a.jobsPart, listening(a.watchesPart), listening(a.homeAssistantPart),
 	} {
 		built, err := build()

@@ -52,7 +52,7 @@ func (d *Daemon) serveUntilRestart(ctx context.Context, reloads <-chan os.Signal
 		case <-reloads:
 		}
 		read := time.Now()
-		switch settings, restart, err := d.reload(load, applied); {
+		switch settings, restart, err := d.reload(load); {
 		case err != nil:
 			d.refuseConfig(err)
 		case restart:
@@ -72,7 +72,7 @@ type reloaded struct {
 }
 
 // reload applies a config in place, unless that takes a restart.
-func (d *Daemon) reload(load func() (*config.Config, error), applied *config.Config) (_ *config.Config, restart bool, err error) {
+func (d *Daemon) reload(load func() (*config.Config, error)) (_ *config.Config, restart bool, err error) {
 	settings, err := load()
 	if err != nil {
 		return nil, false, err
@@ -88,15 +88,6 @@ func (d *Daemon) reload(load func() (*config.Config, error), applied *config.Con
 		return settings, true, err
 	}
 	d.registry.SetPolicy(trial.policy())
-	if settings.Model != applied.Model { // which forgets its conversations
-		prompt, err := d.promptTool(settings)
-		if err == nil {
-			err = d.registry.Replace(prompt)
-		}
-		if err != nil {
-			return nil, false, err
-		}
-	}
 	for _, part := range d.parts {
 		if part.reload != nil {
 			err = errors.Join(err, part.reload(settings))

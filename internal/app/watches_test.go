@@ -117,7 +117,7 @@ deliver = { channel = "console" }
 			}
 			_, _, err := daemon.reload(func() (*config.Config, error) {
 				return config.Parse(daemon.config.Home, daemon.config.Path, []byte(strings.Replace(watches, "came", "arrived", 1)))
-			}, daemon.config)
+			})
 			testenv.Must(t, err)
 		}
 	})

@@ -23,6 +23,10 @@ type Config struct {
 	Device        string        `toml:"device"`
 	Groups        []string      `toml:"groups"`
 	Model         Model         `toml:"model"`
+	Agent         Agent         `toml:"agent"`
+	Agents        []Delegate    `toml:"agents"`
+	Memory        Memory        `toml:"memory"`
+	Tasks         Tasks         `toml:"tasks"`
 	MQTT          MQTT          `toml:"mqtt"`
 	Policy        Policy        `toml:"policy"`
 	Sandbox       Sandbox       `toml:"sandbox"`
@@ -39,16 +43,6 @@ type Config struct {
 	// Path is the config file's, whether or not there is one.
 	Path string
 	file tomlfile.File
-}
-
-// Model is the [model] table.
-type Model struct {
-	Provider  string        `toml:"provider"`
-	BaseURL   string        `toml:"base_url"`
-	Name      string        `toml:"name"`
-	APIKeyEnv string        `toml:"api_key_env"`
-	Timeout   time.Duration `toml:"timeout"`
-	MaxRounds int           `toml:"max_rounds"`
 }
 
 // MQTT is the [mqtt] table.

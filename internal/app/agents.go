@@ -1,0 +1,3 @@
+package app
+
+func (a *App) agentsPart() (part, error) { return part{}, nil }

@@ -1,0 +1,4 @@
+package config
+
+// Agent is the [agent] table.
+type Agent struct{}

@@ -1,0 +1,4 @@
+package config
+
+// Delegate is one [[agents]] table.
+type Delegate struct{}

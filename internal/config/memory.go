@@ -1,0 +1,4 @@
+package config
+
+// Memory is the [memory] table.
+type Memory struct{}

@@ -1,0 +1,4 @@
+package config
+
+// Tasks is the [tasks] table.
+type Tasks struct{}
