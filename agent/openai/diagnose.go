@@ -14,6 +14,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/edgeclaw/edgeclaw/agent"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -76,7 +77,7 @@ func (c *Client) refused(status int, said complaint) *tools.Error {
 		return fail(tools.TooLarge, "the conversation does not fit the model's context").
 			WithHint("shorten the prompt, or give the server a larger context (llama-server -c, OLLAMA_CONTEXT_LENGTH)")
 	case said.mentions("support tool", "support function", "tools param", "tool-choice", "tools are not supported"):
-		return fail(tools.Unavailable, fmt.Sprintf("the model %q cannot call tools on this server", c.model)).
+		return fail(agent.NoToolCalls, fmt.Sprintf("the model %q cannot call tools on this server", c.model)).
 			WithHint("choose a model that can, or switch tool calls on (llama-server --jinja, vLLM --enable-auto-tool-choice)")
 	case said.isJSON && said.mentions("model") && said.mentions("not found", "not_found", "not exist", "not a valid model", "invalid model"):
 		return fail(tools.Unavailable, fmt.Sprintf("the server has no model named %q", c.model)).

@@ -95,7 +95,7 @@ func (c *Client) Complete(parent context.Context, request agent.Request) (none a
 	}
 	ctx, cancel := context.WithTimeout(parent, c.timeout)
 	defer cancel()
-	status, body, err := c.post(ctx, payload)
+	status, body, err := c.post(ctx, route, payload)
 	switch {
 	case err != nil && parent.Err() != nil:
 		return none, tools.Errorf(tools.AsError(parent.Err()).Code, "stopped while waiting for the model")
@@ -118,7 +118,7 @@ func (c *Client) Complete(parent context.Context, request agent.Request) (none a
 }
 
 // post returns up to one byte more than maxResponse.
-func (c *Client) post(ctx context.Context, payload []byte) (status int, body []byte, err error) {
+func (c *Client) post(ctx context.Context, route string, payload []byte) (status int, body []byte, err error) {
 	endpoint := *c.base
 	endpoint.Path += route
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint.String(), bytes.NewReader(payload))

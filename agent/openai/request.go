@@ -8,10 +8,12 @@ import (
 )
 
 type chatRequest struct {
-	Model    string        `json:"model"`
-	Messages []chatMessage `json:"messages"`
-	Tools    []chatTool    `json:"tools,omitempty"` // servers refuse an empty list
-	Stream   bool          `json:"stream"`          // some stream unless told not to
+	Model     string        `json:"model"`
+	Messages  []chatMessage `json:"messages"`
+	Tools     []chatTool    `json:"tools,omitempty"` // servers refuse an empty list
+	Stream    bool          `json:"stream"`          // some stream unless told not to
+	Format    any           `json:"response_format,omitempty"`
+	MaxTokens int           `json:"max_tokens,omitempty"`
 }
 
 type chatMessage struct {
@@ -40,7 +42,10 @@ type chatTool struct {
 }
 
 func encodeRequest(model string, request agent.Request) ([]byte, error) {
-	chat := chatRequest{Model: model}
+	chat := chatRequest{Model: model, MaxTokens: request.MaxTokens}
+	if request.Schema != nil {
+		chat.Format = map[string]any{"type": "json_schema", "json_schema": map[string]any{"name": "r", "schema": request.Schema}}
+	}
 	if request.System != "" {
 		chat.Messages = []chatMessage{{Role: "system", Content: request.System}}
 	}

@@ -25,6 +25,13 @@ type chatResponse struct {
 			} `json:"tool_calls"`
 		} `json:"message"`
 	} `json:"choices"`
+	Usage struct {
+		Input   int `json:"prompt_tokens"`
+		Output  int `json:"completion_tokens"`
+		Details struct {
+			Cached int `json:"cached_tokens"`
+		} `json:"prompt_tokens_details"`
+	} `json:"usage"`
 }
 
 // looseText is a string, or the JSON of whatever a server sent in its place.
@@ -71,6 +78,7 @@ func parseResponse(body []byte) (agent.Response, error) {
 	response := agent.Response{
 		Text:      cmp.Or(withoutThinking(string(message.Content)), strings.TrimSpace(message.Refusal)),
 		Truncated: finish == "length",
+		Usage:     agent.Usage{Input: chat.Usage.Input, Output: chat.Usage.Output, Cached: chat.Usage.Details.Cached},
 	}
 	// Calls count whatever the finish reason: some servers say "stop" with them.
 	for _, call := range message.ToolCalls {
