@@ -31,6 +31,8 @@ type Options struct {
 	Registry *tools.Registry
 	// MaxRounds is how many rounds of calls one prompt may take. The default is 10.
 	MaxRounds int
+	// Sessions keeps the sessions. With none, they last as long as the process.
+	Sessions SessionStore
 }
 
 // Agent answers prompts and remembers their sessions. It is safe for
@@ -49,8 +51,10 @@ func New(options Options) *Agent {
 }
 
 type promptArgs struct {
-	Prompt  string `json:"prompt" max:"32768" jsonschema:"what to ask or have done"`
-	Session string `json:"session,omitempty" max:"64" jsonschema:"a name under which the conversation is remembered"`
+	Prompt   string `json:"prompt" max:"32768" jsonschema:"what to ask or have done"`
+	Session  string `json:"session,omitempty" max:"64" jsonschema:"a name under which the conversation is remembered"`
+	PlanOnly bool   `json:"plan_only,omitempty" jsonschema:"return the first plan, and run nothing"`
+	Stream   bool   `json:"stream,omitempty" jsonschema:"report the answer as progress while it is written"`
 }
 
 // Tool declares [tools.PromptTool]. Its result has the answer as "text" and the
@@ -75,30 +79,47 @@ func (a *Agent) available() error {
 	return nil
 }
 
-// inPromptKey marks the context of a model's calls, so that a nested prompt is
-// known even when another tool passes it on.
-type inPromptKey struct{}
-
-func (a *Agent) answer(ctx context.Context, args promptArgs) (outcome, error) {
-	if ctx.Value(inPromptKey{}) != nil {
-		return outcome{}, tools.Errorf(tools.Denied, "a model cannot start a prompt inside a prompt").
+func (a *Agent) answer(ctx context.Context, args promptArgs) (Outcome, error) {
+	if Depth(ctx) > 0 {
+		return Outcome{}, tools.Errorf(tools.Denied, "a model cannot start a prompt inside a prompt").
 			WithHint("answer it yourself")
 	}
-	if strings.TrimSpace(args.Prompt) == "" {
-		return outcome{}, tools.Errorf(tools.InvalidArgs, "the prompt is blank").
+	return a.Ask(ctx, Task{Who: tools.Caller(ctx), Prompt: args.Prompt, Session: args.Session, PlanOnly: args.PlanOnly, Stream: args.Stream})
+}
+
+type depthKey struct{}
+
+// Depth says how many prompts are under way around ctx.
+func Depth(ctx context.Context) int {
+	depth, _ := ctx.Value(depthKey{}).(int)
+	return depth
+}
+
+// Ask answers a task's prompt.
+func (a *Agent) Ask(ctx context.Context, task Task) (Outcome, error) {
+	options := a.options
+	if task.Model != nil {
+		options.Model = task.Model
+	} else if err := a.available(); err != nil {
+		return Outcome{}, err
+	}
+	if task.MaxRounds > 0 {
+		options.MaxRounds = task.MaxRounds
+	}
+	if strings.TrimSpace(task.Prompt) == "" {
+		return Outcome{}, tools.Errorf(tools.InvalidArgs, "the prompt is blank").
 			WithHint("say what to ask or have done")
 	}
-	caller := tools.Caller(ctx)
-	session, release, err := a.sessions.acquire(ctx, caller, args.Session)
+	session, release, err := a.sessions.acquire(ctx, task.Who, task.Session)
 	if err != nil {
-		return outcome{}, err
+		return Outcome{}, err
 	}
 	defer release()
 
-	caller.Model = true
-	run := &loop{Options: a.options, who: caller, talk: session.history.begin(args.Prompt), logs: []toolLog{}, refused: map[string]*tools.Error{}}
-	text, err := run.finish(context.WithValue(ctx, inPromptKey{}, true))
-	result := outcome{Text: text, ToolLogs: run.logs}
+	task.Who.Model = true
+	run := &loop{Options: options, who: task.Who, talk: session.history.begin(task.Prompt), logs: []Record{}, refused: map[string]*tools.Error{}}
+	text, err := run.finish(context.WithValue(ctx, depthKey{}, Depth(ctx)+1))
+	result := Outcome{Text: text, ToolLogs: run.logs}
 	switch {
 	case err == nil:
 		session.history = run.talk.end(text)

@@ -26,7 +26,7 @@ func TestResultsReachTheModelAndTheCaller(t *testing.T) {
 	ctx := tools.WithProgress(t.Context(), func(p tools.Progress) { progress = append(progress, p) })
 	reply := rig.prompt(ctx, person(), "", "Read <A0>")
 
-	want := `{"text":"It is 417.","tool_logs":[{"tool_name":"analog_read","kwargs":{"pin":"A0"},"success":true,"result":{"pin":"A0","value":417}}]}`
+	want := `{"text":"It is 417.","tool_logs":[{"tool_name":"analog_read","kwargs":{"pin":"A0"},"success":true,"result":{"pin":"A0","value":417}}],"rounds":0,"usage":{"input_tokens":0,"output_tokens":0}}`
 	if string(reply.Result) != want {
 		t.Errorf("got %s %v", reply.Result, reply.Error)
 	}

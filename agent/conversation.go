@@ -40,7 +40,7 @@ func (c *conversation) messages() []Message {
 }
 
 // inject adds a round: the model's calls, and the record of each.
-func (c *conversation) inject(text string, calls []Call, logs []toolLog) {
+func (c *conversation) inject(text string, calls []Call, logs []Record) {
 	taken := map[string]bool{}
 	for _, message := range c.messages() {
 		taken[message.CallID] = true
@@ -62,7 +62,7 @@ func (c *conversation) inject(text string, calls []Call, logs []toolLog) {
 	c.current = append(append(c.current, asked), results...)
 }
 
-func (l toolLog) forModel() string {
+func (l Record) forModel() string {
 	if l.Success {
 		return string(l.Result)
 	}

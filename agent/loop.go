@@ -25,27 +25,12 @@ const (
 	roundLimit tools.Code = "round_limit"
 )
 
-// outcome is the result of a prompt.
-type outcome struct {
-	Text     string    `json:"text"`
-	ToolLogs []toolLog `json:"tool_logs"`
-}
-
-// toolLog is the record of one call.
-type toolLog struct {
-	Tool    string          `json:"tool_name"`
-	Args    json.RawMessage `json:"kwargs"`
-	Success bool            `json:"success"`
-	Result  json.RawMessage `json:"result,omitempty"`
-	Error   *tools.Error    `json:"error,omitempty"`
-}
-
 // loop is the work on one prompt.
 type loop struct {
 	Options
 	who  tools.Principal
 	talk *conversation
-	logs []toolLog
+	logs []Record
 	// refused are the calls that were denied or not approved in time. A model that
 	// insists must not ring a person's phone in every round.
 	refused map[string]*tools.Error
@@ -93,10 +78,10 @@ func (l *loop) plan(ctx context.Context) (Response, error) {
 	return Response{}, fmt.Errorf("the prompt was stopped: %w", ctx.Err())
 }
 
-func (l *loop) execute(ctx context.Context, calls []Call) []toolLog {
-	logs := make([]toolLog, len(calls))
+func (l *loop) execute(ctx context.Context, calls []Call) []Record {
+	logs := make([]Record, len(calls))
 	for i, call := range calls {
-		log := toolLog{Tool: call.Tool, Args: tools.Clip(asObject(call.Args), maxResult)}
+		log := Record{Tool: call.Tool, Args: tools.Clip(asObject(call.Args), maxResult)}
 		if names.CheckID(call.Tool) != nil {
 			log.Tool = names.Quote(call.Tool) // it is bound for a terminal
 		}

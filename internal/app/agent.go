@@ -1,25 +1,36 @@
 package app
 
 import (
+	"sync/atomic"
+
 	"github.com/edgeclaw/edgeclaw/agent"
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-type agentServices struct{}
-
-func (a *App) agentPart() (part, error) {
-	prompt, err := a.promptTool(a.config)
-	return part{tools: []*tools.Tool{prompt}, reload: func(c *config.Config) error {
-		prompt, err := a.promptTool(c)
-		if err != nil {
-			return err
-		}
-		return a.registry.Replace(prompt)
-	}}, err
+type agentServices struct {
+	currentAgent atomic.Pointer[agent.Agent]
 }
 
-func (a *App) promptTool(c *config.Config) (*tools.Tool, error) {
+// agent is the one of the config in force.
+func (a *App) agent() *agent.Agent { return a.currentAgent.Load() }
+
+func (a *App) agentPart() (part, error) {
+	if err := a.configureAgent(a.config); err != nil {
+		return part{}, err
+	}
+	return part{tools: []*tools.Tool{a.agent().Tool()}, reload: func(c *config.Config) error {
+		if err := a.configureAgent(c); err != nil {
+			return err
+		}
+		return a.registry.Replace(a.agent().Tool())
+	}}, nil
+}
+
+func (a *App) configureAgent(c *config.Config) error {
 	model, err := a.newModel(c, "model", c.Model)
-	return agent.New(agent.Options{Model: model, Registry: a.registry, MaxRounds: c.Model.MaxRounds}).Tool(), err
+	if err == nil {
+		a.currentAgent.Store(agent.New(agent.Options{Model: model, Registry: a.registry, MaxRounds: c.Model.MaxRounds}))
+	}
+	return err
 }
