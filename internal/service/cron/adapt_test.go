@@ -3,6 +3,7 @@ package cron
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,19 +14,16 @@ import (
 // addEchoes stands in for the tools that actions expand to. cron.txtar has the real ones.
 func (h *host) addEchoes() {
 	type fields struct {
-		Command         any `json:"command,omitempty"`
-		Timeout         any `json:"timeout_seconds,omitempty"`
-		Steps           any `json:"steps,omitempty"`
-		Name            any `json:"name,omitempty"`
-		ContinueOnError any `json:"continue_on_error,omitempty"`
-		EventType       any `json:"event_type,omitempty"`
-		Payload         any `json:"payload,omitempty"`
-		Channel         any `json:"channel,omitempty"`
-		Recipient       any `json:"recipient,omitempty"`
-		Message         any `json:"message,omitempty"`
-		Subject         any `json:"subject,omitempty"`
+		Command   any `json:"command,omitempty"`
+		Timeout   any `json:"timeout_seconds,omitempty"`
+		EventType any `json:"event_type,omitempty"`
+		Payload   any `json:"payload,omitempty"`
+		Channel   any `json:"channel,omitempty"`
+		Recipient any `json:"recipient,omitempty"`
+		Message   any `json:"message,omitempty"`
+		Subject   any `json:"subject,omitempty"`
 	}
-	for _, name := range []string{"shell", "workflow_run", "event_publish", "channel_send"} {
+	for _, name := range []string{"shell", "event_publish", "channel_send"} {
 		check(h, h.options.Registry.Add(tools.New(tools.Spec[fields]{Name: name, Risk: []tools.Class{tools.Write}},
 			func(_ context.Context, args fields) (fields, error) { return args, nil })))
 	}
@@ -114,7 +112,7 @@ func TestModelIsShownLittle(t *testing.T) {
 		var shown []string
 		size := 0
 		for _, tool := range h.options.Registry.ForModel(cli()) {
-			if tool.Name[0] != 'p' {
+			if !slices.Contains([]string{"pump", "probe", tools.PromptTool, "workflow_run"}, tool.Name) {
 				shown, size = append(shown, tool.Name), size+len(tool.Parameters)
 			}
 		}

@@ -102,10 +102,10 @@ func (s *Scheduler) identify(args addArgs, who tools.Principal) (job Job, kept *
 		if job.Name = slug(cmp.Or(name, args.Title)); s.jobs[job.Name] != nil || job.Name == "job" {
 			job.Name = newID(job.Name)
 		}
-		for _, r := range s.sorted() {
-			if name != "" && r.Job.Title == job.Title {
-				job.Name = r.Job.Name
-			}
+	}
+	for _, r := range s.sorted() {
+		if s.jobs[job.Name] == nil && (strings.EqualFold(r.Job.Name, name) || name != "" && job.Title != "" && strings.EqualFold(r.Job.Title, job.Title)) {
+			job.Name = r.Job.Name
 		}
 	}
 	if r := s.jobs[job.Name]; r != nil && args.Keep {

@@ -60,7 +60,9 @@ func (r *record) attendTiming(now moment) (due *run, left time.Duration, pending
 // unfinishedRun is one that an earlier process left. It may have switched a
 // pump, so it is reported and not repeated.
 func (r *record) unfinishedRun() *run {
-	return r.newRun(waiting{ID: r.Unfinished, Since: cmp.Or(r.UnfinishedSince, r.Timing.Started)}, interruptedError())
+	u := r.newRun(waiting{ID: r.Unfinished, Since: cmp.Or(r.UnfinishedSince, r.Timing.Started)}, interruptedError())
+	u.inherited = true
+	return u
 }
 
 func interruptedError() error {

@@ -17,7 +17,9 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
+	"github.com/edgeclaw/edgeclaw/internal/service/workflow"
 	"github.com/edgeclaw/edgeclaw/internal/shutdown"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -54,6 +56,7 @@ type host struct {
 	steps   func(context.Context, func()) error
 	options Options
 	running *Scheduler
+	flows   *workflow.Runner
 	stop    func()
 	log     bytes.Buffer
 
@@ -179,6 +182,8 @@ func (h *host) open() *Scheduler {
 	}
 	s := New(h.options)
 	h.running = s
+	h.flows = workflow.New(workflow.Options{Store: db, Registry: h.options.Registry, Announce: h.announce, Now: func() clock.Stamp { return clock.Stamp{Wall: h.wall()} }})
+	check(h, h.options.Registry.Add(h.flows.Tools()...))
 	type question struct {
 		Prompt string `json:"prompt"`
 	}
@@ -187,6 +192,12 @@ func (h *host) open() *Scheduler {
 		tools.New(tools.Spec[pumpArgs]{Name: "probe", Risk: []tools.Class{tools.Read}, Timeout: time.Hour}, h.probe),
 		tools.New(tools.Spec[question]{Name: tools.PromptTool, Risk: []tools.Class{tools.Model}},
 			func(ctx context.Context, q question) (map[string]any, error) {
+				if strings.HasPrefix(q.Prompt, "pump,") {
+					tools.Report(ctx, tools.Progress{Stage: "tool", Note: "pump"})
+				}
+				if strings.HasSuffix(q.Prompt, "fail") {
+					return nil, tools.Errorf(tools.Unavailable, "the model does not answer")
+				}
 				return map[string]any{"asked": q.Prompt, "by": tools.Caller(ctx)}, nil
 			}))...))
 	return s
@@ -199,10 +210,11 @@ func (h *host) boot() {
 	done := make(chan error)
 	go func() { done <- s.Run(ctx) }()
 	go func(box *outbox.Outbox) { done <- box.Run(ctx) }(h.options.Outbox)
+	go func(flows *workflow.Runner) { flows.Resume(ctx); done <- nil }(h.flows)
 	closeStore := h.stop
 	h.stop = sync.OnceFunc(func() {
 		cancel()
-		check(h, errors.Join(<-done, <-done))
+		check(h, errors.Join(<-done, <-done, <-done))
 		closeStore()
 	})
 	synctest.Wait()

@@ -99,7 +99,7 @@ func (s *Scheduler) view(r *record, who tools.Principal) view {
 
 func (s *Scheduler) state(r *record) string {
 	switch u := s.running[r.Job.Name]; {
-	case u != nil && (u.effect || u.manual || !u.Asked && u.Retries == 0 && !r.Timing.finished()):
+	case u != nil && (u.effect || u.manual || u.inherited || !u.Asked && u.Retries == 0 && !r.Timing.finished()):
 		return "running"
 	case !r.enabled():
 		return "paused"

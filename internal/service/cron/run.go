@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/service/workflow"
 	"github.com/edgeclaw/edgeclaw/internal/shutdown"
 	"github.com/edgeclaw/edgeclaw/tools"
-)
-
-const (
-	firstRetry = 5 * time.Second
-	lastRetry  = 5 * time.Minute
 )
 
 // run is one run of a job, with all its attempts.
@@ -25,6 +22,11 @@ type run struct {
 	// notMade is why the run is only reported.
 	notMade error
 	cancel  context.CancelFunc
+	// inherited is a run whose start an earlier process saved.
+	inherited bool
+	// resumable is a workflow, which goes on by itself after a restart.
+	resumable bool
+	partDone  atomic.Bool
 
 	// These need s.mu. All but withdrawn are about the latest attempt.
 	withdrawn  bool
@@ -72,12 +74,16 @@ func (s *Scheduler) withdraw(r *record) {
 func (s *Scheduler) execute(ctx context.Context, u *run) outcome {
 	defer u.cancel()
 	var reply tools.Reply
-	if u.notMade != nil {
+	var resumed bool
+	if u.inherited {
+		reply, resumed = workflow.Await(ctx, s.options.Registry, u.who, u.ID)
+	}
+	if u.notMade != nil && !resumed {
 		reply = tools.Failure("", u.notMade)
 	}
 	for again := u.notMade == nil; again; {
 		reply = s.attempt(ctx, u)
-		again = !reply.OK && s.awaitRetry(ctx, u, reply.Error.Code)
+		again = !reply.OK && s.awaitRetry(ctx, u, cause(reply.Error))
 	}
 	reply.ID = u.ID
 	refusal := s.mayDeliver(u.job, u.who)
@@ -88,6 +94,10 @@ func (s *Scheduler) execute(ctx context.Context, u *run) outcome {
 	delete(s.running, u.job.Name)
 	cutOff := !reply.OK && u.notMade == nil && ctx.Err() != nil
 	switch {
+	case resumed:
+		u.notMade, u.effect = nil, true
+	case u.inherited && ctx.Err() != nil, cutOff && u.resumable && u.effect && shutdown.Underway(ctx):
+		return outcome{ID: u.ID, Error: reply.Error} // it stays unfinished, for the next process to report
 	case !u.effect && (cutOff || u.withdrawn || u.manual && u.began.IsZero()):
 		// Nothing has happened, so a caller who was refused leaves no mark on the
 		// job. A scheduled run that is still wanted is in the record as waiting.
@@ -100,8 +110,12 @@ func (s *Scheduler) execute(ctx context.Context, u *run) outcome {
 
 func (s *Scheduler) attempt(ctx context.Context, u *run) tools.Reply {
 	request := u.job.Request(u.requestID())
-	if _, asks, _ := s.options.Registry.Preview(u.who, request); asks && !u.manual {
+	action, asks, _ := s.options.Registry.Preview(u.who, request)
+	if u.resumable = workflow.Name(&request, action, u.ID); asks && !u.manual {
 		s.noteAsked(u)
+	}
+	if !u.manual {
+		ctx = tools.WithProgress(ctx, u.noteProgress)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -158,54 +172,6 @@ func (s *Scheduler) beforeRun(u *run, changes bool) error {
 	return nil
 }
 
-// awaitRetry sits out the back-off if the attempt that failed should have another.
-func (s *Scheduler) awaitRetry(ctx context.Context, u *run, code tools.Code) bool {
-	pause, again := s.planRetry(ctx, u, code)
-	if !again {
-		return false
-	}
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
-	}
-}
-
-func (s *Scheduler) planRetry(ctx context.Context, u *run, code tools.Code) (pause time.Duration, again bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch r := u.record; {
-	case u.manual || u.withdrawn || ctx.Err() != nil:
-		return 0, false
-	case u.unrecorded && r.Timing.finished() && !u.job.skipsMissed():
-		pause = saveRetry // a one-shot has no other time, so it waits for the disk
-	case u.Retries >= u.job.Retries || !worthRetrying(code, u.effect):
-		return 0, false
-	default:
-		pause = min(firstRetry<<u.Retries, lastRetry)
-		u.Retries, u.Asked = u.Retries+1, false
-		r.Unfinished, r.UnfinishedSince, r.Waiting, r.dirty = "", time.Time{}, new(u.waiting), true
-		if u.effect {
-			s.saveOrRetry()
-		}
-	}
-	u.effect, u.unrecorded = false, false
-	return pause, true
-}
-
-// worthRetrying is false for what may have taken effect unseen, what a person
-// or the policy decided, and what would fail in the same way.
-func worthRetrying(code tools.Code, effect bool) bool {
-	switch code {
-	case tools.Interrupted, tools.Denied, tools.Expired, tools.Cancelled, tools.InvalidArgs, tools.BadRequest, tools.TooLarge:
-		return false
-	case tools.Timeout, tools.Internal:
-		return !effect
-	}
-	return true
-}
-
 func unsaved(what string, err error) error {
 	return tools.Errorf(tools.Unavailable, "%s: %v", what, err).WithHint("check that the disk has room and is writable")
 }
@@ -217,15 +183,18 @@ type runArgs struct {
 // runNow is cron_run. It makes one attempt, and leaves the schedule as it is.
 func (s *Scheduler) runNow(ctx context.Context, args runArgs) (*runView, error) {
 	caller := tools.Caller(ctx)
-	for {
+	for ctx.Err() == nil {
 		u, runCtx, err := s.claimByHand(ctx, args.Name)
 		if err != nil {
 			return nil, err
 		}
-		ended := s.execute(runCtx, u)
-		if !u.manual {
+		if u.inherited {
+			if err := s.reportInherited(runCtx, u); err != nil {
+				return nil, err
+			}
 			continue
 		}
+		ended := s.execute(runCtx, u)
 		s.mu.Lock()
 		shown := u.record.showRun(ended, caller)
 		s.mu.Unlock()
@@ -234,6 +203,22 @@ func (s *Scheduler) runNow(ctx context.Context, args runArgs) (*runView, error) 
 		}
 		return &shown, nil
 	}
+	return nil, ctx.Err()
+}
+
+// reportInherited does not wait for a workflow, since there may be no daemon to go on with it.
+func (s *Scheduler) reportInherited(ctx context.Context, u *run) error {
+	reply, _ := workflow.Outcome(ctx, s.options.Registry, u.who, u.ID)
+	if reply.Error == nil || reply.Error.Code != tools.Busy {
+		s.execute(ctx, u)
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	u.cancel()
+	delete(s.running, u.job.Name)
+	s.wake()
+	return reply.Error
 }
 
 // claimByHand gives first the run that a crash left, where no daemon has reported it.

@@ -11,6 +11,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -164,19 +165,28 @@ func TestJobThatChangesSomethingDoesNotRunUnlessItsStartIsSaved(t *testing.T) {
 	})
 }
 
-func TestPollingEverySecondSparesTheDisk(t *testing.T) {
+func TestPollingEverySecondSparesTheDisk(t *testing.T) { pollEverySecond(t, 300, 4) }
+
+func TestSweepPollingEverySecondSparesTheDisk(t *testing.T) {
+	if !testenv.Thorough() {
+		t.Skip("make sweep runs it")
+	}
+	pollEverySecond(t, 1800, 12)
+}
+
+func pollEverySecond(t *testing.T, seconds, maxCommits int) {
 	for _, when := range []string{"always", "change", "failure"} {
 		onHost(t, func(h *host) {
 			h.config = []Job{{Name: "look", Schedule: "@every 1s", Tool: "probe", Deliver: &Delivery{Channel: "mqtt", When: when}}}
 			h.boot()
 			before := h.commits()
-			for second := range 1800 {
+			for second := range seconds {
 				h.locked(func() { h.level = second })
 				h.fail([]tools.Code{"", tools.Failed}[second%2])
 				h.pass(time.Second)
 			}
 			commits := h.commits() - before
-			if t.Logf("%s: %d commits", when, commits); len(h.runs) != 1800 || len(h.deliveries()) < 1799 || commits > 12 {
+			if t.Logf("%s: %d commits", when, commits); len(h.runs) != seconds || len(h.deliveries()) < seconds-1 || commits > maxCommits {
 				t.Errorf("%d runs and %d deliveries", len(h.runs), len(h.deliveries()))
 			}
 		})

@@ -61,10 +61,13 @@ func (s *Scheduler) Tools() []*tools.Tool {
 			HideFromModel: true,
 		}, s.runs),
 		tools.New(tools.Spec[scheduleArgs]{
-			Name:          "schedule",
-			Description:   "Run a shell command later or repeatedly, or manage such jobs.",
-			Risk:          []tools.Class{tools.Read, tools.Write, tools.Net},
-			Needs:         s.scheduleNeeds,
+			Name:        "schedule",
+			Description: "Run a shell command later or repeatedly, or manage such jobs.",
+			Risk:        []tools.Class{tools.Read, tools.Write, tools.Net},
+			Needs:       s.scheduleNeeds,
+			Screen: func(who tools.Principal, args scheduleArgs) error {
+				return s.options.Registry.Check(who, args.standsFor())
+			},
 			HideFromModel: true,
 		}, s.schedule),
 	}
@@ -109,6 +112,20 @@ type scheduleArgs struct {
 	Command    string `json:"command,omitempty"`
 }
 
+// standsFor is a call of the tool that does the same, so that a rule which names
+// that tool holds here too.
+func (a scheduleArgs) standsFor() tools.Request {
+	switch a.Action {
+	case "list", "get":
+		return tools.Request{Tool: "cron_list"}
+	case "create", "add", "once":
+		return tools.Request{Tool: "cron_add", Args: marshal(arguments{"schedule": ""})}
+	case "pause", "resume":
+		return tools.Request{Tool: "cron_update", Args: marshal(arguments{"name": a.ID, "enabled": a.Action == "resume"})}
+	}
+	return tools.Request{Tool: "cron_remove", Args: marshal(arguments{"name": a.ID})}
+}
+
 func (s *Scheduler) scheduleNeeds(args scheduleArgs) (tools.Needs, error) {
 	switch args.Action {
 	case "list", "get":
@@ -122,6 +139,12 @@ func (s *Scheduler) scheduleNeeds(args scheduleArgs) (tools.Needs, error) {
 // schedule is RantaiClaw's one tool for all of the others. It cannot be their
 // alias, because what it needs depends on its action.
 func (s *Scheduler) schedule(ctx context.Context, args scheduleArgs) (any, error) {
+	who, same := tools.Caller(ctx), args.standsFor()
+	if _, asks, _ := s.options.Registry.Preview(who, same); asks {
+		if _, asked, _ := s.options.Registry.Preview(who, tools.Request{Tool: "schedule", Args: marshal(args)}); !asked {
+			return nil, tools.Errorf(tools.Denied, "this does the work of %s, before which policy asks a person", same.Tool).WithHint("call %s", same.Tool)
+		}
+	}
 	switch args.Action {
 	case "list":
 		return s.list(ctx, listArgs{})

@@ -38,6 +38,9 @@ func set[T any](target, value *T) {
 
 // apply changes the job, and checks what comes of it.
 func (c settings) apply(job *Job) error {
+	if job.Tool == "channel_send" && job.Deliver == nil && c.Tool+c.Prompt+c.When == "" && c.Deliver != nil && *c.Deliver != "" {
+		return invalid("give message with it, or give when to have each run's outcome delivered there", "deliver alone does not change a message's address")
+	}
 	if c.Tool != "" || c.Prompt != "" {
 		job.Tool, job.Args, job.Prompt = c.Tool, nil, c.Prompt
 	}

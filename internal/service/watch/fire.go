@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/service/workflow"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -14,6 +15,10 @@ import (
 type firing struct {
 	*trigger
 	clears bool
+	// inherited is the id of a call that an earlier process began, and is all that such a firing has.
+	inherited string
+	// resumable is set for steps, which go on by themselves after a restart.
+	resumable bool
 
 	// withdraw is nil until it is in hand.
 	withdraw context.CancelFunc
@@ -72,6 +77,10 @@ func (w *watch) start(daemon context.Context, f *firing, finished chan<- bool) {
 
 // perform reports false if the action had to be put off, for want of a disk.
 func (w *watch) perform(ctx context.Context, f *firing) (saved bool) {
+	if f.inherited != "" {
+		w.seeOut(ctx, f)
+		return true
+	}
 	before, cooled := w.ledger.read()
 	action := &w.Action
 	if f.clears {
@@ -91,6 +100,8 @@ func (w *watch) perform(ctx context.Context, f *firing) (saved bool) {
 		w.ledger.change(func(s *state, until *time.Time) {
 			s.Active, s.Baseline, s.Fired, s.Running, *until = before.Active, before.Baseline, before.Fired, "", cooled
 		})
+	case effects && f.resumable && !reply.OK && ctx.Err() != nil:
+		return true // the next daemon sees it out
 	case effects:
 		if !reply.OK && ctx.Err() != nil {
 			reply.Error = cutOff()
@@ -106,6 +117,21 @@ func (w *watch) perform(ctx context.Context, f *firing) (saved bool) {
 	}
 	w.reportFiring(f, action, id, reply, effects, unsaved)
 	return !unsaved
+}
+
+// seeOut reports a call that a restart cut off. Where that is a workflow it waits for
+// its end, so that no other action of the watch runs beside it.
+func (w *watch) seeOut(ctx context.Context, f *firing) {
+	reply, resumed := workflow.Await(ctx, w.Registry, w.maker, f.inherited)
+	switch {
+	case resumed:
+		w.ledger.change(func(_ *state, until *time.Time) { *until = w.coolDown(f, *until) })
+	case ctx.Err() != nil:
+		return
+	default:
+		reply = tools.Failure(f.inherited, cutOff())
+	}
+	w.reportInherited(f, reply)
 }
 
 // call has the firing on disk before any effect, or else makes no call.
@@ -127,9 +153,11 @@ func (w *watch) call(ctx context.Context, f *firing, action *Action, id string) 
 	}
 	who := action.caller(w.maker, f.by)
 	request.ID = id
-	if _, asks, _ := w.Registry.Preview(who, request); asks && f.phase.CompareAndSwap(preparing, asking) {
+	preview, asks, _ := w.Registry.Preview(who, request)
+	if asks && f.phase.CompareAndSwap(preparing, asking) {
 		request.ID = w.noteQuestion(id)
 	}
+	f.resumable = workflow.Name(&request, preview, request.ID)
 	defer w.calling.Store(nil)
 	reply = w.Registry.CallWith(ctx, who, request, tools.Terms{BeforeRun: func(changes bool) error {
 		if !f.begin() {
@@ -139,7 +167,7 @@ func (w *watch) call(ctx context.Context, f *firing, action *Action, id string) 
 		if !changes {
 			return nil
 		}
-		w.account(f, id)
+		w.account(f, request.ID)
 		err := w.Store.Update(w.ledger.put)
 		effects, unsaved = err == nil, err != nil
 		return err
@@ -182,5 +210,5 @@ func (w *watch) coolDown(f *firing, cooled time.Time) time.Time {
 
 func cutOff() *tools.Error {
 	return tools.Errorf(tools.Interrupted, "edgeclaw stopped while it ran, and it may have taken effect").
-		WithHint("the watch does not repeat it; steps carry on by themselves")
+		WithHint("the watch does not repeat it")
 }

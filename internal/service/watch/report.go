@@ -133,9 +133,17 @@ func (w *watch) noteOutcome(n *news) (again bool) {
 	return again
 }
 
-func (w *watch) reportCutOff(id string) {
-	n := news{report: report{ID: id, State: "fired", Error: cutOff()}, deliver: true, urgent: true}
-	n.Message = fmt.Sprintf("%s fired, but %s", w.Name, n.Error.Message)
+func (w *watch) reportInherited(f *firing, reply tools.Reply) {
+	n := news{
+		report:  report{ID: f.inherited, State: "fired", OK: reply.OK, Result: tools.Clip(reply.Result, shownResult), Error: reply.Error},
+		deliver: true, urgent: true,
+	}
+	if f.clears {
+		n.State = "cleared"
+	}
+	if n.Message = fmt.Sprintf("%s %s before a restart, and its steps have now finished", w.Name, n.State); !reply.OK {
+		n.Message = fmt.Sprintf("%s %s, but %s", w.Name, n.State, n.Error.Message)
+	}
 	w.ledger.change(func(s *state, _ *time.Time) { s.Running = "" })
 	w.noteOutcome(&n)
 	w.tell(n)

@@ -15,8 +15,10 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/service/events"
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
+	"github.com/edgeclaw/edgeclaw/internal/service/workflow"
 	"github.com/edgeclaw/edgeclaw/internal/shutdown"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
@@ -97,6 +99,13 @@ func (r *rig) tools() []*tools.Tool {
 				return nil, ctx.Err()
 			}
 		}),
+		tools.New(tools.Spec[struct{}]{Name: "linger", Description: "Wait.", Risk: read, Timeout: time.Hour}, func(ctx context.Context, _ struct{}) (object, error) {
+			select {
+			case <-time.After(10 * time.Minute):
+			case <-ctx.Done():
+			}
+			return nil, ctx.Err()
+		}),
 		tools.New(tools.Spec[pumpArgs]{Name: "shout", Description: "Publish.", Risk: []tools.Class{tools.Write}}, func(context.Context, pumpArgs) (object, error) {
 			r.note("shout")
 			r.events.Add("shout", object{})
@@ -121,14 +130,17 @@ func (r *rig) start() {
 		}
 	}})
 	r.events = events.New(r.db, nil)
+	flows := workflow.New(workflow.Options{Store: r.db, Registry: r.gate, Announce: r.events.AddTx, Now: func() clock.Stamp { return clock.Stamp{Wall: time.Now()} }})
+	testenv.Must(r, r.gate.Add(flows.Tools()...))
 	r.service = New(Options{Store: disk{r.db, r}, Registry: r.gate, Events: r.events, Outbox: post{r}, Feed: r.feed})
 	testenv.Must(r, errors.Join(r.gate.Add(r.tools()...), r.gate.Add(r.events.Tools()...), r.gate.Add(r.service.Tools()...), r.service.Configure(r.specs)))
 	ctx, cancel := shutdown.Context(r.Context())
 	ended := make(chan error)
 	go func() { ended <- r.service.Run(ctx) }()
+	go func() { flows.Resume(ctx); ended <- nil }()
 	r.stop = func() {
 		cancel()
-		testenv.Must(r, errors.Join(<-ended, r.db.Close()))
+		testenv.Must(r, errors.Join(<-ended, <-ended, r.db.Close()))
 	}
 	synctest.Wait()
 }

@@ -74,6 +74,11 @@ type addResult struct {
 
 func (s *Service) add(ctx context.Context, args addArgs) (*addResult, error) {
 	maker := tools.Caller(ctx)
+	s.mu.Lock()
+	if earlier, err := s.find(args.Name); err == nil {
+		args.Name = earlier.Name // in its letter case
+	}
+	s.mu.Unlock()
 	r, err := compile(args.Spec, maker, false)
 	if err != nil {
 		return nil, err
@@ -87,6 +92,9 @@ func (s *Service) add(ctx context.Context, args addArgs) (*addResult, error) {
 		return nil, err
 	}
 	earlier, _ := s.find(r.Name)
+	if earlier != nil && earlier.Name != r.Name {
+		earlier = nil // it was added just now
+	}
 	if err := s.admit(r, earlier); err != nil {
 		return nil, err
 	}
@@ -170,6 +178,11 @@ func (s *Service) find(name string) (*watch, error) {
 	}
 	for _, key := range []string{name, "config/" + name} {
 		if w := s.watches[key]; w != nil {
+			return w, nil
+		}
+	}
+	for _, w := range s.sorted() {
+		if strings.EqualFold(w.Name, name) {
 			return w, nil
 		}
 	}

@@ -121,7 +121,7 @@ func (w *watch) run(ctx, daemon context.Context) {
 			w.finish(saved)
 		}
 	}
-	if len(w.waiting) > 0 {
+	if len(w.waiting) > 0 && w.waiting[0].withdraw != nil {
 		if daemon.Err() == nil {
 			w.waiting[0].cancelUnlessBegun()
 		}
@@ -146,7 +146,9 @@ func (w *watch) resume() {
 	state, _ := w.ledger.read()
 	w.gauge, w.heard = gauge{rule: w.rule, active: state.Active, baseline: state.Baseline}, time.Now()
 	if state.Running != "" {
-		w.reportCutOff(state.Running)
+		f := &firing{inherited: state.Running, clears: w.level() && !state.Active}
+		f.phase.Store(begun)
+		w.waiting = append(w.waiting, f)
 	}
 }
 
