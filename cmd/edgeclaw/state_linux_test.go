@@ -236,12 +236,10 @@ func TestDamageUnderTheDaemonEndsInRecovery(t *testing.T) {
 	h := withJobs(t)
 	daemon := h.daemon()
 	testenv.Must(t, os.Truncate(h.database(), int64(2*os.Getpagesize())))
-	if reply := h.addJob("new"); reply.OK || !strings.Contains(reply.Error.Message, "is damaged") {
-		t.Errorf("got %+v", reply)
-	}
-	daemon.Await("STATE LOST")
+	// The first call meets the damage, unless a part that is still starting already has.
 	daemon.Until("it to take work again", func() bool { return h.addJob("new").OK })
-	wantIn(t, h.run("cron", "list"), "early")
+	daemon.Await("STATE LOST")
+	wantIn(t, h.run("cron", "list"), "early", "new")
 	wantIn(t, h.run("state", "status"), "found damaged", "aside-1")
 }
 

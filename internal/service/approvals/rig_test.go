@@ -73,6 +73,7 @@ func (r *rig) start() {
 	var err error
 	r.db, err = store.Open(r.path)
 	testenv.Must(r.t, err)
+	r.db.NoSync = true
 	r.desk = New(Options{Store: r.db, ExpireAfter: time.Hour, Now: r.now, Announce: func(tx *bolt.Tx, event string, request Request) error {
 		if r.diskFull.Load() {
 			return errors.New("no space left")

@@ -107,6 +107,7 @@ func (r *rig) start() {
 	var err error
 	r.db, err = store.Open(r.path)
 	testenv.Must(r.t, err)
+	r.db.NoSync = true
 	r.registry = tools.NewRegistry(tools.Options{Approver: r.approve, Policy: r.policy})
 	r.runner = New(Options{Store: r.db, Registry: r.registry, Workspace: r.workspace, Now: r.now, Announce: func(tx *bolt.Tx, _ string, details any) error {
 		tx.OnCommit(func() { r.locked(func() { r.events = append(r.events, details.(report)) }) })
