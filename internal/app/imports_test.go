@@ -44,7 +44,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		{`peripherals/sim`, `boards(/firmware)?`},
 		{`peripherals.*`, leaves + `|tools|boards(/\w+)?|peripherals(/internal/\w+)?|` + guards},
 		{`internal/placeholder|internal/channel/\w+`, leaves + `|tools`},
-		{`internal/service/\w+`, leaves + `|tools|agent|internal/(store|placeholder|service/outbox|service/events)|` + guards},
+		{`internal/service/\w+`, leaves + `|tools|agent|internal/(store|placeholder|service/(outbox|events|workflow))|` + guards},
 	}
 	matches := func(pattern, name string) bool { return regexp.MustCompile(`^\./(` + pattern + `)$`).MatchString(name) }
 	for _, row := range listPackages(t, `{{.ImportPath}} {{join .Imports " "}}`) {

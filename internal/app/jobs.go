@@ -64,7 +64,7 @@ func jobsOf(settings *config.Config) ([]cron.Job, error) {
 		if key, err := job.Fault(); err != nil {
 			return nil, settings.Blame(jobKey(i, key), err)
 		}
-		if slices.ContainsFunc(jobs, func(other cron.Job) bool { return other.Name == job.Name }) {
+		if slices.ContainsFunc(jobs, func(other cron.Job) bool { return strings.EqualFold(other.Name, job.Name) }) {
 			return nil, settings.Faultf(jobKey(i, "name"), "give each its own name", "two jobs are named %q", job.Name)
 		}
 		jobs = append(jobs, job)

@@ -70,7 +70,7 @@ func watchSpecs(settings *config.Config) (specs []watch.Spec, err error) {
 		if err != nil {
 			return nil, settings.Faultf(watchKey(i, ""), "use text, finite numbers, lists and tables", "this watch cannot be read: %v", err)
 		}
-		if slices.ContainsFunc(specs, func(other watch.Spec) bool { return other.Name == spec.Name }) {
+		if slices.ContainsFunc(specs, func(other watch.Spec) bool { return strings.EqualFold(other.Name, spec.Name) }) {
 			return nil, settings.Faultf(watchKey(i, "name"), "give each its own name", "two watches are named %q", spec.Name)
 		}
 		specs = append(specs, spec)
