@@ -1,0 +1,144 @@
+package memory
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/edgeclaw/edgeclaw/internal/store"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+const (
+	recordBucket = "memory"       // folded key → record
+	idBucket     = "memory.ids"   // id → folded key
+	wordBucket   = "memory.words" // see words.go
+	metaBucket   = "memory.meta"
+	totalsKey    = "totals"
+
+	maxMemories = 20_000
+	maxBytes    = 16 << 20
+)
+
+type record struct {
+	// ID is new whenever the text is, so nothing made from an old text can pass for it.
+	ID       uint32          `json:"id"`
+	Key      string          `json:"key"`
+	Value    json.RawMessage `json:"value"`
+	Category string          `json:"category"`
+	Maker    tools.Principal `json:"maker"`
+	Stored   time.Time       `json:"stored"`
+}
+
+// totals cover all records.
+type totals struct {
+	Memories int `json:"memories"`
+	Bytes    int `json:"bytes"`
+	Terms    int `json:"terms"`
+}
+
+func foldKey(key string) []byte { return []byte(strings.ToLower(key)) }
+
+func idKey(id uint32) []byte { return binary.BigEndian.AppendUint32(nil, id) }
+
+func (r record) size() int { return len(r.Key) + len(r.Value) }
+
+// text is what a search looks at.
+func (r record) text() string { return r.Key + ": " + r.valueText() }
+
+// valueText has no JSON punctuation or escapes, which would join or hide words.
+func (r record) valueText() string {
+	decoder := json.NewDecoder(bytes.NewReader(r.Value))
+	decoder.UseNumber()
+	var value any
+	_ = decoder.Decode(&value) // the record was parsed as JSON
+	return strings.Join(leaves(nil, value), " ")
+}
+
+func leaves(found []string, value any) []string {
+	switch value := value.(type) {
+	case string:
+		return append(found, value)
+	case []any:
+		for _, item := range value {
+			found = leaves(found, item)
+		}
+		return found
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			found = leaves(append(found, name), value[name])
+		}
+		return found
+	}
+	return append(found, string(encode(value)))
+}
+
+// encode is for values that came from JSON, and so can go back.
+func encode(value any) json.RawMessage {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return bytes.TrimSpace(text.Bytes())
+}
+
+func byKey(tx *bolt.Tx, key string) (record, bool, error) {
+	return store.Get[record](tx, recordBucket, foldKey(key))
+}
+
+// byID finds nothing for an id whose record the store has set aside as damaged.
+func byID(tx *bolt.Tx, id uint32) (record, bool, error) {
+	ids := tx.Bucket([]byte(idBucket))
+	if ids == nil {
+		return record{}, false, nil
+	}
+	r, found, err := store.Get[record](tx, recordBucket, ids.Get(idKey(id)))
+	return r, found && r.ID == id, err
+}
+
+func readTotals(tx *bolt.Tx) (totals, error) {
+	sum, _, err := store.Get[totals](tx, metaBucket, []byte(totalsKey))
+	return sum, err
+}
+
+func addToTotals(tx *bolt.Tx, memories, size, terms int) error {
+	sum, err := readTotals(tx)
+	if err != nil {
+		return err
+	}
+	return store.Put(tx, metaBucket, []byte(totalsKey), totals{max(sum.Memories+memories, 0), max(sum.Bytes+size, 0), max(sum.Terms+terms, 0)})
+}
+
+// insert gives r its id. Its key must be free.
+func insert(tx *bolt.Tx, r record) error {
+	ids, err := tx.CreateBucketIfNotExists([]byte(idBucket))
+	if err != nil {
+		return err
+	}
+	id, err := ids.NextSequence()
+	if err != nil {
+		return err
+	}
+	if id >= math.MaxUint32 {
+		return tools.Errorf(tools.TooLarge, "memories have been stored %d times, which is the limit", id)
+	}
+	r.ID, ids.FillPercent = uint32(id), 1
+	length, err := indexWords(tx, r)
+	return errors.Join(err, ids.Put(idKey(r.ID), foldKey(r.Key)), store.Put(tx, recordBucket, foldKey(r.Key), r), addToTotals(tx, 1, r.size(), length))
+}
+
+func remove(tx *bolt.Tx, r record) error {
+	length, err := unindexWords(tx, r)
+	for slot := range keptSpaces {
+		err = errors.Join(err, store.Delete(tx, vectorBucket(slot), idKey(r.ID)))
+	}
+	return errors.Join(err, store.Delete(tx, idBucket, idKey(r.ID)), store.Delete(tx, recordBucket, foldKey(r.Key)), addToTotals(tx, -1, -r.size(), -length))
+}
