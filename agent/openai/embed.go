@@ -5,27 +5,31 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
+	"slices"
 )
 
-// Embed returns a vector for each text, in order and all of one length.
-func (c *Client) Embed(ctx context.Context, texts []string) ([][]float32, error) {
-	if len(texts) == 0 {
-		return nil, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
-	payload, _ := json.Marshal(map[string]any{"model": c.model, "input": texts})
-	status, body, err := c.post(ctx, "/embeddings", payload)
-	if err != nil {
-		return nil, c.unreachable(err)
-	}
-	if status != http.StatusOK {
-		return nil, c.refused(status, readComplaint(body))
-	}
-	vectors, err := parseVectors(body, len(texts))
-	if err != nil {
-		return nil, c.unreadable(body, err)
+const (
+	embedBatch = 32
+	// Enough for a batch of vectors with 8,192 dimensions, in indented JSON.
+	maxEmbedResponse = 8 << 20
+)
+
+// Embed returns a vector for each text, in order and all of one length. The
+// error for a text that the model finds too long has the code [tools.TooLarge].
+func (c *Client) Embed(ctx context.Context, texts []string) (vectors [][]float32, _ error) {
+	for batch := range slices.Chunk(texts, embedBatch) {
+		request := map[string]any{"model": c.server.Model(), "input": batch}
+		err := c.server.Post(ctx, "/embeddings", request, "embeddings", maxEmbedResponse, func(body []byte) error {
+			more, err := parseVectors(body, len(batch))
+			if err == nil && len(vectors) > 0 && len(more[0]) != len(vectors[0]) {
+				return errors.New("its vectors differ in length")
+			}
+			vectors = append(vectors, more...)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
 	return vectors, nil
 }

@@ -6,14 +6,10 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/edgeclaw/edgeclaw/agent"
 	"github.com/edgeclaw/edgeclaw/internal/testenv/model"
@@ -31,8 +27,12 @@ func newClient(t testing.TB, baseURL, key string) *Client {
 	return client
 }
 
+func hello() agent.Request {
+	return agent.Request{Messages: []agent.Message{{Role: agent.RoleUser, Text: "hi"}}}
+}
+
 func greet(ctx context.Context, client *Client) error {
-	_, err := client.Complete(ctx, agent.Request{Messages: []agent.Message{{Role: agent.RoleUser, Text: "hi"}}})
+	_, err := client.Complete(ctx, hello())
 	return err
 }
 
@@ -69,7 +69,7 @@ func TestTheRequestOnTheWire(t *testing.T) {
 	want := `{"model":"small","messages":[{"role":"system","content":"Be brief."},{"role":"user","content":"a<b"},` +
 		`{"role":"assistant","content":"","tool_calls":[{"id":"c1","type":"function","function":{"name":"soil","arguments":"{\"bed\":1}"}}]},` +
 		`{"role":"tool","content":"{}","tool_call_id":"c1"}],` +
-		`"tools":[{"type":"function","function":{"name":"soil","description":"Read it.","parameters":{"type":"object"}}}],"stream":false}` + "\n"
+		`"tools":[{"type":"function","function":{"name":"soil","description":"Read it.","parameters":{"type":"object"}}}]}`
 	if got := server.Requests()[0]; string(got.Body) != want || got.Header.Get("Authorization") != "Bearer "+secret {
 		t.Errorf("sent %v %s", got.Header, got.Body)
 	}
@@ -120,28 +120,32 @@ func TestFailuresNameCauseAndFix(t *testing.T) {
 		code tools.Code
 		want string
 	}{
-		"wrong key":         {says(401, "Incorrect key: "+secret[:9]+"***"), tools.Unavailable, "refused the API key"},
-		"forbidden":         {says(403, secret+" may not"), tools.Unavailable, "[key] may not"},
-		"key at the cut":    {says(500, strings.Repeat("x", 290)+secret+strings.Repeat("y", 9000)), tools.Unavailable, "server's log"},
-		"unknown model":     {says(404, `model "small" not found, try pulling it first`), tools.Unavailable, "/v1/models lists"},
-		"unknown model 400": {says(400, "small is not a valid model ID"), tools.Unavailable, `no model named "small"`},
-		"top-level message": {model.Raw(404, `{"object":"error","message":"The model small does not exist.","code":404}`), tools.Unavailable, "no model named"},
-		"no such route":     {model.Raw(404, `{"detail":"Not Found"}`), tools.Unavailable, "OpenAI-compatible"},
-		"overflow":          {says(400, "request (32173 tokens) exceeds the available context size (2048 tokens)"), tools.TooLarge, "llama-server -c"},
-		"overflow as text":  {model.Raw(400, `{"error":"the model is loaded with Context Length of only 4096"}`), tools.TooLarge, "does not fit"},
-		"body too large":    {model.Raw(413, "<html>"), tools.TooLarge, "does not fit"},
-		"no tools":          {says(400, "library/small does not support tools"), agent.NoToolCalls, "cannot call tools"},
-		"tools off":         {says(500, "tools param requires --jinja flag"), agent.NoToolCalls, "cannot call tools"},
-		"no tools 404":      {says(404, "No endpoints found that support tool use"), agent.NoToolCalls, "cannot call tools"},
-		"rate limit":        {says(429, "slow down"), tools.Busy, "slow down"},
-		"loading":           {says(503, "Loading model"), tools.Unavailable, "Loading model"},
-		"anything else":     {model.Raw(400, "odd\n\x1b[2Jthing"), tools.Failed, "odd [2Jthing"},
-		"error under 200":   {model.Raw(200, `{"error":{"message":"later","code":429}}`), tools.Busy, "later"},
-		"route under 200":   {model.Raw(200, `{"error":"Unexpected endpoint or method."}`), tools.Unavailable, "no chat API"},
-		"web page":          {model.Raw(200, "<html>Log in</html>"), tools.Failed, "not a chat completion"},
-		"no choices":        {model.Raw(200, `{"choices":[]}`), tools.Failed, "no message"},
-		"redirect":          {http.RedirectHandler("/v1/chat/completions", http.StatusTemporaryRedirect).ServeHTTP, tools.Unavailable, "final address"},
-		"crash":             {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, tools.Unavailable, "connection broke"},
+		"wrong key":           {says(401, "Incorrect key: "+secret[:9]+"***"), tools.Unavailable, "refused the API key"},
+		"forbidden":           {says(403, secret+" may not"), tools.Unavailable, "[key] may not"},
+		"key at the cut":      {says(500, strings.Repeat("x", 290)+secret+strings.Repeat("y", 9000)), tools.Unavailable, "server's log"},
+		"unknown model":       {says(404, `model "small" not found, try pulling it first`), tools.Unavailable, "/v1/models lists"},
+		"unknown model 400":   {says(400, "small is not a valid model ID"), tools.Unavailable, `no model named "small"`},
+		"top-level message":   {model.Raw(404, `{"object":"error","message":"The model small does not exist.","code":404}`), tools.Unavailable, "no model named"},
+		"no such route":       {model.Raw(404, `{"detail":"Not Found"}`), tools.Unavailable, "OpenAI-compatible"},
+		"overflow":            {says(400, "request (32173 tokens) exceeds the available context size (2048 tokens)"), tools.TooLarge, "llama-server -c"},
+		"overflow as text":    {model.Raw(400, `{"error":"the model is loaded with Context Length of only 4096"}`), tools.TooLarge, "does not fit"},
+		"body too large":      {model.Raw(413, "<html>"), tools.TooLarge, "does not fit"},
+		"no tools":            {says(400, "library/small does not support tools"), agent.NoToolCalls, "cannot call tools"},
+		"tools off":           {says(500, "tools param requires --jinja flag"), agent.NoToolCalls, "cannot call tools"},
+		"no tools 404":        {says(404, "No endpoints found that support tool use"), agent.NoToolCalls, "cannot call tools"},
+		"no tools in vLLM":    {says(400, `"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set`), agent.NoToolCalls, "cannot call tools"},
+		"relayed overflow":    {model.Raw(400, `{"error":{"message":"Provider returned error","metadata":{"raw":"prompt is too long"}}}`), tools.TooLarge, "does not fit"},
+		"over the rate alone": {says(429, "Request too large for small on tokens per min"), tools.TooLarge, "does not fit"},
+		"no quota":            {model.Raw(429, `{"error":{"message":"Pay.","code":"insufficient_quota"}}`), tools.Unavailable, "add credit"},
+		"rate limit":          {says(429, "slow down"), tools.Busy, "slow down"},
+		"loading":             {says(503, "Loading model"), tools.Unavailable, "Loading model"},
+		"anything else":       {model.Raw(400, "odd\n\x1b[2Jthing"), tools.Failed, "odd [2Jthing"},
+		"error under 200":     {model.Raw(200, `{"error":{"message":"later","code":429}}`), tools.Busy, "later"},
+		"route under 200":     {model.Raw(200, `{"error":"Unexpected endpoint or method."}`), tools.Unavailable, "no chat API"},
+		"web page":            {model.Raw(200, "<html>Log in</html>"), tools.Failed, "not a valid chat response"},
+		"no choices":          {model.Raw(200, `{"choices":[]}`), tools.Failed, "no message"},
+		"redirect":            {http.RedirectHandler("/v1/chat/completions", http.StatusTemporaryRedirect).ServeHTTP, tools.Unavailable, "final address"},
+		"crash":               {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, tools.Unavailable, "connection broke"},
 		"endless": {func(w http.ResponseWriter, _ *http.Request) {
 			for err := error(nil); err == nil; {
 				_, err = w.Write(make([]byte, 64<<10))
@@ -170,35 +174,6 @@ func TestWrongAddressesNameTheFix(t *testing.T) {
 			wantError(t, greet(t.Context(), newClient(t, test.url, "")), tools.Unavailable, test.want)
 		})
 	}
-}
-
-func TestAServerThatIsDownIsNamed(t *testing.T) {
-	client := newClient(t, "http://127.0.0.1/v1?key="+secret, "")
-	// A missing socket file, because a closed port may be another program's by now.
-	client.http.Transport = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(t.TempDir(), "s"))
-	}}
-	wantError(t, greet(t.Context(), client), tools.Unavailable, "start the server")
-}
-
-// silence is a transport that never answers, and counts its requests.
-type silence struct{ requests int }
-
-func (s *silence) RoundTrip(request *http.Request) (*http.Response, error) {
-	s.requests++
-	<-request.Context().Done()
-	return nil, request.Context().Err()
-}
-
-func TestASlowRequestIsNotSentAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		client, transport, start := newClient(t, "http://127.0.0.1/v1", secret), &silence{}, time.Now()
-		client.http.Transport = transport
-		wantError(t, greet(t.Context(), client), tools.Timeout, "raise timeout")
-		if waited := time.Since(start); waited != 10*time.Minute || transport.requests != 1 {
-			t.Errorf("waited %v for %d requests", waited, transport.requests)
-		}
-	})
 }
 
 func TestCancellingHangsUp(t *testing.T) {

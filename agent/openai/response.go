@@ -8,40 +8,48 @@ import (
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/agent"
+	"github.com/edgeclaw/edgeclaw/agent/internal/remote"
 )
 
+// chatResponse is a whole response, or one chunk of a stream.
 type chatResponse struct {
 	Choices []struct {
-		FinishReason string `json:"finish_reason"`
-		Message      *struct {
-			Content   content `json:"content"`
-			Refusal   string  `json:"refusal"`
-			ToolCalls []struct {
-				ID       looseText `json:"id"`
-				Function struct {
-					Name      string    `json:"name"`
-					Arguments looseText `json:"arguments"`
-				} `json:"function"`
-			} `json:"tool_calls"`
-		} `json:"message"`
-	} `json:"choices"`
-	Usage struct {
-		Input   int `json:"prompt_tokens"`
-		Output  int `json:"completion_tokens"`
-		Details struct {
-			Cached int `json:"cached_tokens"`
-		} `json:"prompt_tokens_details"`
-	} `json:"usage"`
+		FinishReason   string `json:"finish_reason"`
+		Message, Delta *chatAnswer
+		Error          remote.Text
+	}
+	Usage *chatUsage
+	// Timings is llama.cpp's, whose older releases count cached tokens only here.
+	Timings struct {
+		Cached int `json:"cache_n"`
+	}
+	Error  remote.Text
+	Object string
 }
 
-// looseText is a string, or the JSON of whatever a server sent in its place.
-type looseText string
+// chatAnswer has no field for reasoning, by any of its names, and so leaves it out.
+type chatAnswer struct {
+	Content   content
+	Refusal   string
+	ToolCalls []callPiece `json:"tool_calls"`
+}
 
-func (t *looseText) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, (*string)(t)) != nil {
-		*t = looseText(strings.ToValidUTF8(string(data), "\ufffd"))
+// callPiece is a whole call or, in a stream, a fragment of one.
+type callPiece struct {
+	Index    *int
+	ID       remote.Text
+	Function struct {
+		Name      string
+		Arguments remote.Text
 	}
-	return nil
+}
+
+type chatUsage struct {
+	Input   int `json:"prompt_tokens"`
+	Output  int `json:"completion_tokens"`
+	Details struct {
+		Cached int `json:"cached_tokens"`
+	} `json:"prompt_tokens_details"`
 }
 
 // content is a string, null, or a list of parts of which only the text counts.
@@ -63,42 +71,45 @@ func (c *content) UnmarshalJSON(data []byte) error {
 	return err
 }
 
+func (r chatResponse) usage() agent.Usage {
+	if r.Usage == nil {
+		return agent.Usage{}
+	}
+	return agent.Usage{Input: r.Usage.Input, Output: r.Usage.Output, Cached: cmp.Or(r.Usage.Details.Cached, r.Timings.Cached)}
+}
+
+// gaveUp finds the error of a server that had begun to answer.
+func (r chatResponse) gaveUp(body []byte) error {
+	switch {
+	case len(r.Choices) == 0:
+	case r.Choices[0].Error != "":
+		return remote.Complain([]byte(r.Choices[0].Error))
+	case r.Choices[0].FinishReason == "error":
+		return remote.Complain(body)
+	}
+	return nil
+}
+
 func parseResponse(body []byte) (agent.Response, error) {
 	var chat chatResponse
-	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &chat); err != nil {
+	if err := json.Unmarshal(body, &chat); err != nil {
+		return agent.Response{}, err
+	}
+	if err := chat.gaveUp(body); err != nil {
 		return agent.Response{}, err
 	}
 	if len(chat.Choices) == 0 || chat.Choices[0].Message == nil {
 		return agent.Response{}, errors.New("it has no message")
 	}
-	finish, message := chat.Choices[0].FinishReason, chat.Choices[0].Message
-	if finish == "error" {
-		return agent.Response{}, errors.New("the server gave up part of the way through")
-	}
+	message := chat.Choices[0].Message
 	response := agent.Response{
-		Text:      cmp.Or(withoutThinking(string(message.Content)), strings.TrimSpace(message.Refusal)),
-		Truncated: finish == "length",
-		Usage:     agent.Usage{Input: chat.Usage.Input, Output: chat.Usage.Output, Cached: chat.Usage.Details.Cached},
+		Text: cmp.Or(string(message.Content), message.Refusal), Truncated: isCutOff(chat.Choices[0].FinishReason), Usage: chat.usage(),
 	}
 	// Calls count whatever the finish reason: some servers say "stop" with them.
 	for _, call := range message.ToolCalls {
-		response.Calls = append(response.Calls, agent.Call{
-			ID: string(call.ID), Tool: strings.TrimSpace(call.Function.Name), Args: string(call.Function.Arguments),
-		})
+		response.Calls = append(response.Calls, agent.Call{ID: string(call.ID), Tool: call.Function.Name, Args: string(call.Function.Arguments)})
 	}
 	return response, nil
 }
 
-// withoutThinking drops the reasoning that leads an answer. The same tags
-// further on are part of the answer.
-func withoutThinking(text string) string {
-	const start, end = "<think>", "</think>"
-	// Some chat templates write the opening tag themselves.
-	if thought, answer, found := strings.Cut(text, "\n"+end); found && !strings.Contains(thought, start) {
-		text = answer
-	}
-	for text = strings.TrimSpace(text); strings.HasPrefix(text, start); text = strings.TrimSpace(text) {
-		_, text, _ = strings.Cut(text, end)
-	}
-	return text
-}
+func isCutOff(finish string) bool { return finish == "length" || finish == "content_filter" }

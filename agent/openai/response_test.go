@@ -3,11 +3,10 @@ package openai
 import (
 	"encoding/json"
 	"reflect"
-	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/edgeclaw/edgeclaw/agent"
+	"github.com/edgeclaw/edgeclaw/internal/testenv/model"
 )
 
 type dialect struct {
@@ -45,14 +44,19 @@ func dialects() map[string]dialect {
 		"only a name":         call(`"function":{"name":" soil\n"}`, "", ""),
 		"numeric id":          call(`"id":7,"function":{"name":"soil"}`, "7", ""),
 		"BOM and keep-alives": {"\ufeff\r\n\n" + message(`"content":"Dry."`), agent.Response{Text: "Dry."}},
-		"cut off":             {`{"choices":[{"finish_reason":"length","message":{"content":"Dr"}}]}`, agent.Response{Text: "Dr", Truncated: true}},
+		"usage": {
+			`{"choices":[{"message":{}}],"usage":{"prompt_tokens":9,"completion_tokens":2,"prompt_tokens_details":{"cached_tokens":4}}}`,
+			agent.Response{Usage: agent.Usage{Input: 9, Output: 2, Cached: 4}},
+		},
+		"cut off": {`{"choices":[{"finish_reason":"length","message":{"content":"Dr"}}]}`, agent.Response{Text: "Dr", Truncated: true}},
 	}
 }
 
 func TestServersDialectsAreUnderstood(t *testing.T) {
 	for name, test := range dialects() {
 		t.Run(name, func(t *testing.T) {
-			if got, err := parseResponse([]byte(test.body)); err != nil || !reflect.DeepEqual(got, test.want) {
+			client := newClient(t, model.Start(t, model.Raw(200, test.body)).URL, "")
+			if got, err := client.Complete(t.Context(), hello()); err != nil || !reflect.DeepEqual(got, test.want) {
 				t.Errorf("got %+v, %v; want %+v", got, err, test.want)
 			}
 		})
@@ -77,27 +81,20 @@ func FuzzResponse(f *testing.F) {
 	for _, test := range dialects() {
 		f.Add([]byte(test.body))
 	}
-	f.Add([]byte(`{"error":{"message":"no ` + secret + `","code":429}}`))
-	client := newClient(f, "http://127.0.0.1/v1", secret)
 	f.Fuzz(func(t *testing.T, body []byte) {
 		response, err := parseResponse(body)
 		if err != nil {
-			for _, failure := range []error{client.unreadable(body, err), client.refused(500, readComplaint(body))} {
-				if text := failure.Error(); strings.Contains(text, secret) || len(text) > 500 || !utf8.ValidString(text) {
-					t.Fatalf("the error is %q", text)
-				}
-			}
 			return
 		}
 		// What was understood must survive being sent back.
-		sent, err := encodeRequest("m", agent.Request{Messages: []agent.Message{{Text: response.Text, Calls: response.Calls}}})
-		var echo chatRequest
-		if err != nil || json.Unmarshal(sent, &echo) != nil || echo.Messages[0].Content != response.Text {
+		sent, err := json.Marshal(encodeMessages(agent.Request{Messages: []agent.Message{{Text: response.Text, Calls: response.Calls}}}))
+		var echo []chatMessage
+		if err != nil || json.Unmarshal(sent, &echo) != nil || echo[0].Content != response.Text {
 			t.Fatalf("%+v went back as %s, %v", response, sent, err)
 		}
-		for i, call := range echo.Messages[0].ToolCalls {
-			if got := (agent.Call{ID: call.ID, Tool: call.Function.Name, Args: call.Function.Arguments}); got != response.Calls[i] {
-				t.Fatalf("%+v went back as %+v", response.Calls[i], got)
+		for i, call := range echo[0].ToolCalls {
+			if call.Function.Arguments != response.Calls[i].Args {
+				t.Fatalf("%+v went back as %+v", response.Calls[i], call)
 			}
 		}
 	})

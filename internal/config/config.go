@@ -171,7 +171,7 @@ func ReadFile(path string) ([]byte, error) {
 func Parse(home Home, path string, text []byte) (_ *Config, err error) {
 	c := &Config{
 		Device: hostName(), Home: home,
-		Model: Model{Provider: "openai"}, Sandbox: Sandbox{Backend: "auto"}, Peripherals: Peripherals{Enabled: true},
+		Sandbox: Sandbox{Backend: "auto"}, Peripherals: Peripherals{Enabled: true},
 	}
 	if c.Path, err = filepath.Abs(path); err != nil {
 		return nil, err

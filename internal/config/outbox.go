@@ -128,8 +128,9 @@ func (c *Config) Environ() []string {
 	hook, p := c.Channels.Webhook, c.Channels.Pushover
 	secrets := []string{
 		WebhookVariable, PushoverTokenVariable, PushoverUserVariable,
-		hook.URLEnv, hook.TokenEnv, p.TokenEnv, p.UserKeyEnv, c.MQTT.PasswordEnv, c.Model.APIKeyEnv,
+		hook.URLEnv, hook.TokenEnv, p.TokenEnv, p.UserKeyEnv, c.MQTT.PasswordEnv,
 	}
+	secrets = append(secrets, c.keyVariables()...)
 	for _, hook := range hook.Recipients {
 		secrets = append(secrets, hook.URLEnv, hook.TokenEnv)
 	}

@@ -1,16 +1,20 @@
-// Package model is an OpenAI-compatible server that answers from a script.
+// Package model is a server that answers from a script, in OpenAI's protocol or
+// Anthropic's, whole or as a stream, as each request asks.
 //
 // It refuses what real servers refuse, such as a tool call left without a
 // result, so a client that passes here keeps to the protocol.
 package model
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"sync"
 	"testing"
@@ -47,26 +51,81 @@ func Raw(status int, body string) Step {
 // Hang is a step that waits until the client gives up.
 func Hang() Step { return func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() } }
 
+// Spend makes a step report its tokens. input includes cached.
+func Spend(input, output, cached int, step Step) Step {
+	return func(w http.ResponseWriter, r *http.Request) {
+		step(w, r.WithContext(context.WithValue(r.Context(), usageKey{}, usage{input, output, cached})))
+	}
+}
+
+// Stream is a step that sends each of these as an event's data, and then hangs up.
+func Stream(data ...string) Step {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		for _, text := range data {
+			sendEvent(w, "", text)
+		}
+	}
+}
+
+type (
+	usage      struct{ input, output, cached int }
+	usageKey   struct{}
+	requestKey struct{}
+	object     = map[string]any
+)
+
 func completion(message Message, finish string) Step {
-	choice := map[string]any{"index": 0, "message": message, "finish_reason": finish}
-	return asJSON(http.StatusOK, map[string]any{"object": "chat.completion", "choices": []any{choice}})
+	return func(w http.ResponseWriter, r *http.Request) {
+		request, _ := r.Context().Value(requestKey{}).(Request)
+		spent, _ := r.Context().Value(usageKey{}).(usage)
+		if request.Anthropic {
+			answerAnthropic(w, request, message, spent)
+		} else {
+			answerOpenAI(w, request, message, finish, spent)
+		}
+	}
 }
 
-func asJSON(status int, value any) Step {
+func sendEvent(w http.ResponseWriter, name, data string) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	if name != "" {
+		fmt.Fprintf(w, "event: %s\n", name)
+	}
+	fmt.Fprintf(w, "data: %s\n\n", data)
+	http.NewResponseController(w).Flush() //nolint:errcheck // the client may have gone
+}
+
+func sendJSON(w http.ResponseWriter, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprint(w, encode(value))
+}
+
+func encode(value any) string {
 	body, _ := json.Marshal(value) // only strings and numbers
-	return Raw(status, string(body))
+	return string(body)
 }
 
-// Request is a chat completion request as the server received it.
-type Request struct {
-	Header   http.Header `json:"-"`
-	Body     []byte      `json:"-"`
-	Model    string      `json:"model"`
-	Messages []Message   `json:"messages"`
-	Tools    []struct {
-		Function struct{ Name string }
-	} `json:"tools"`
+// pieces cuts text about as small as tokens are.
+func pieces(text string) (all []string) {
+	for piece := range slices.Chunk([]rune(text), max(4, len(text)/1000)) {
+		all = append(all, string(piece))
+	}
+	return all
 }
+
+// Request is a request as the server received it. One in Anthropic's protocol
+// has its messages and tools put into OpenAI's terms.
+type Request struct {
+	Header    http.Header `json:"-"`
+	Body      []byte      `json:"-"`
+	Model     string      `json:"model"`
+	Messages  []Message   `json:"messages"`
+	Tools     []shownTool `json:"tools"`
+	Stream    bool        `json:"stream"`
+	Anthropic bool        `json:"-"`
+}
+
+type shownTool = struct{ Function struct{ Name string } }
 
 // ToolNames lists the tools that the model was shown.
 func (r Request) ToolNames() []string {
@@ -115,6 +174,7 @@ func Start(t testing.TB, script ...Step) *Server {
 	server := &Server{t: t, script: script}
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /v1/chat/completions", server.serve)
+	routes.HandleFunc("POST /v1/messages", server.serve)
 	listener := httptest.NewServer(routes)
 	t.Cleanup(func() {
 		listener.CloseClientConnections()
@@ -143,19 +203,26 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // the client has gone
 	}
-	step, err := s.take(Request{Header: r.Header, Body: body})
+	request := Request{Header: r.Header, Body: body, Anthropic: r.URL.Path == "/v1/messages"}
+	step, err := s.take(&request)
 	if err != nil {
 		s.t.Errorf("model server: %v, in the request %s", err, body)
-		step = asJSON(http.StatusBadRequest, map[string]any{"error": map[string]string{"message": err.Error()}})
+		step = Raw(http.StatusBadRequest, encode(object{"error": object{"message": err.Error()}}))
 	}
-	step(w, r)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	step(w, r.WithContext(context.WithValue(r.Context(), requestKey{}, request)))
 }
 
-func (s *Server) take(request Request) (Step, error) {
+func (s *Server) take(request *Request) (Step, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := json.Unmarshal(request.Body, &request)
-	s.requests = append(s.requests, request)
+	var err error
+	if request.Anthropic {
+		err = request.readAnthropic()
+	} else {
+		err = json.Unmarshal(request.Body, request)
+	}
+	s.requests = append(s.requests, *request)
 	if err := errors.Join(err, request.check()); err != nil {
 		return nil, err
 	}
@@ -187,6 +254,9 @@ func (r Request) check() error {
 			if call.ID == "" || unanswered[call.ID] || call.Type != "function" || !json.Valid([]byte(call.Function.Arguments)) {
 				return fmt.Errorf("the call %+v needs an id of its own, a type and arguments in JSON", call)
 			}
+			if len(call.ID) > 40 || !isPlain(call.Function.Name) {
+				return fmt.Errorf("the call %+v has too long an id, or odd characters in its name", call)
+			}
 			unanswered[call.ID] = true
 		}
 	}
@@ -195,3 +265,5 @@ func (r Request) check() error {
 	}
 	return nil
 }
+
+func isPlain(name string) bool { return regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`).MatchString(name) }

@@ -1,0 +1,161 @@
+package remote
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/edgeclaw/edgeclaw/agent"
+)
+
+const (
+	thinkStart, thinkEnd = "<think>", "</think>"
+	hidden               = "[key]"
+	// A shorter key is a stand-in such as "ollama", and a word that answers need.
+	shortestSecret = 12
+)
+
+// secretsOf has the query's values too, which is where some gateways want a key.
+func secretsOf(key string, base *url.URL) []string {
+	secrets := []string{key}
+	for name, values := range base.Query() {
+		if !strings.Contains(name, "version") {
+			secrets = append(secrets, values...)
+		}
+	}
+	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < shortestSecret })
+}
+
+func hide(text string, secrets []string) string {
+	for _, secret := range secrets {
+		text = strings.ReplaceAll(text, secret, hidden)
+	}
+	return text
+}
+
+func (s *Server) tidy(response agent.Response) agent.Response {
+	response.Text = hide(withoutThinking(response.Text), *s.secrets)
+	for i, call := range response.Calls {
+		response.Calls[i] = agent.Call{
+			ID: hide(call.ID, *s.secrets), Tool: hide(strings.TrimSpace(call.Tool), *s.secrets), Args: hide(call.Args, *s.secrets),
+		}
+	}
+	// A count below zero would give a prompt more tokens to spend.
+	usage := response.Usage
+	response.Usage = agent.Usage{Input: max(usage.Input, 0), Output: max(usage.Output, 0), Cached: max(usage.Cached, 0)}
+	return response
+}
+
+// withoutThinking drops the reasoning that leads an answer. The same tags
+// further on are part of the answer.
+func withoutThinking(text string) string {
+	// Some chat templates write the opening tag themselves.
+	if thought, answer, found := strings.Cut(text, "\n"+thinkEnd); found && !strings.Contains(thought, thinkStart) {
+		text = answer
+	}
+	for text = strings.TrimSpace(text); strings.HasPrefix(text, thinkStart); text = strings.TrimSpace(text) {
+		_, text, _ = strings.Cut(text, thinkEnd)
+	}
+	return text
+}
+
+// display does to text in pieces what tidy does to the whole, by holding back
+// what may yet turn out to be a tag, a key or the space at the end. Reasoning
+// with no opening tag cannot be told in time, and is shown.
+type display struct {
+	show    func(string) // may be nil
+	secrets []string
+
+	held                string
+	thinking, answering bool
+	// begun is true once something has been shown.
+	begun bool
+}
+
+func (d *display) restart() { d.held, d.thinking, d.answering = "", false, false }
+
+func (d *display) write(piece string) {
+	if d.show == nil {
+		return
+	}
+	if d.held += piece; !d.answering && !d.skipThinking() {
+		return
+	}
+	d.held = hide(d.held, d.secrets)
+	safe := len(d.held)
+	for _, secret := range d.secrets {
+		for i := max(len(d.held)-len(secret), 0); i < safe; i++ {
+			if strings.HasPrefix(secret, d.held[i:]) {
+				safe = i
+			}
+		}
+	}
+	d.release(safe)
+}
+
+// skipThinking reports whether the answer has started.
+func (d *display) skipThinking() bool {
+	for {
+		if d.thinking {
+			_, rest, ended := strings.Cut(d.held, thinkEnd)
+			if !ended {
+				d.held = d.held[max(len(d.held)-len(thinkEnd), 0):]
+				return false
+			}
+			d.held = rest
+		}
+		d.held, d.thinking = strings.CutPrefix(strings.TrimLeftFunc(d.held, unicode.IsSpace), thinkStart)
+		if !d.thinking {
+			d.answering = !strings.HasPrefix(thinkStart, d.held)
+			return d.answering
+		}
+	}
+}
+
+func (d *display) flush() {
+	if !d.thinking {
+		d.release(len(d.held))
+	}
+}
+
+func (d *display) release(length int) {
+	if piece := strings.TrimRightFunc(d.held[:length], unicode.IsSpace); piece != "" {
+		d.held, d.begun = d.held[len(piece):], true
+		d.show(piece)
+	}
+}
+
+func isPlain(r rune) bool {
+	return r == '_' || r == '-' || r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r))
+}
+
+// MaxCallID is the longest id that OpenAI takes.
+const MaxCallID = 40
+
+// CallID is an id that both vendors take, whichever server made it up: OpenAI
+// limits the length, and Anthropic the characters.
+func CallID(id string) string {
+	if id != "" && len(id) <= MaxCallID && !strings.ContainsFunc(id, func(r rune) bool { return !isPlain(r) }) {
+		return id
+	}
+	sum := sha256.Sum256([]byte(id))
+	return fmt.Sprintf("c%x", sum[:8])
+}
+
+// ToolName is a name that both vendors take for a past call, in which a model
+// may have written anything.
+func ToolName(name string) string {
+	name = strings.Map(func(r rune) rune {
+		if isPlain(r) {
+			return r
+		}
+		return '_'
+	}, name)
+	if name == "" {
+		return "_"
+	}
+	return name[:min(len(name), 64)]
+}
