@@ -136,6 +136,10 @@ func (r *Registry) prepare(who Principal, request Request) (*prepared, error) {
 		return nil, err
 	}
 	tool := found.tool
+	if !who.withinLimit(tool.name) {
+		return nil, Errorf(Denied, "%s is not among the tools that this agent was given", tool.name).
+			WithHint("do without it, or say that it is needed")
+	}
 	if reason := tool.switchedOff(); reason != nil {
 		return nil, fmt.Errorf("%s is switched off: %w", tool.name, reason)
 	}

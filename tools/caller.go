@@ -33,6 +33,8 @@ type Principal struct {
 	Model bool `json:"model,omitempty"`
 	// Also has, as words, the further origins whose rules apply. See [Principal.And].
 	Also string `json:"also,omitempty"`
+	// Only has lists of globs, of which a tool must match each. See [Principal.Limit].
+	Only string `json:"only,omitempty"`
 }
 
 // And is the principal with only the rights that both have, for when one runs,
@@ -49,6 +51,7 @@ func (p Principal) And(other Principal) Principal {
 	}
 	slices.Sort(also)
 	p.Model, p.Also = p.Model || other.Model, strings.Join(also, " ")
+	p.Only = bothLimits(p.Only, other.Only)
 	return p
 }
 

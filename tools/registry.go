@@ -116,7 +116,7 @@ func (r *Registry) ForModel(who Principal) []Info {
 	return r.describe(func(tool *Tool) bool {
 		// The first class is the one that every call of the tool needs.
 		policy, always := r.policy.Load(), tool.risk[:1]
-		return !tool.hideFromModel && policy.judge(who, tool.name, Needs{All: always}, nil).verdict() != deny &&
+		return !tool.hideFromModel && who.withinLimit(tool.name) && policy.judge(who, tool.name, Needs{All: always}, nil).verdict() != deny &&
 			policy.checkRemoteExec(who, always) == nil && tool.switchedOff() == nil
 	})
 }
