@@ -3,6 +3,7 @@ package agent_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,8 @@ import (
 
 func readA0() model.Step { return model.Call("analog_read", `{"pin": "A0"}`) }
 
+func read(pin string) model.Step { return model.Call("analog_read", `{"pin": "`+pin+`"}`) }
+
 func choice(message, finish string) model.Step {
 	return model.Raw(200, `{"choices":[{"message":`+message+`,"finish_reason":"`+finish+`"}]}`)
 }
@@ -26,14 +29,15 @@ func TestResultsReachTheModelAndTheCaller(t *testing.T) {
 	ctx := tools.WithProgress(t.Context(), func(p tools.Progress) { progress = append(progress, p) })
 	reply := rig.prompt(ctx, person(), "", "Read <A0>")
 
-	want := `{"text":"It is 417.","tool_logs":[{"tool_name":"analog_read","kwargs":{"pin":"A0"},"success":true,"result":{"pin":"A0","value":417}}],"rounds":0,"usage":{"input_tokens":0,"output_tokens":0}}`
+	want := `{"text":"It is 417.","tool_logs":[{"purpose":"Use analog_read","tool_name":"analog_read","kwargs":{"pin":"A0"},"success":true,"result":{"pin":"A0","value":417}}],"rounds":2,"usage":{"input_tokens":0,"output_tokens":0}}`
 	if string(reply.Result) != want {
 		t.Errorf("got %s %v", reply.Result, reply.Error)
 	}
 	if got := transcript(lastShown(server)); got != `Read <A0>||{"pin":"A0","value":417}` {
 		t.Errorf("the model saw %s", got)
 	}
-	if !slices.Equal(progress, []tools.Progress{{Stage: "model"}, {Stage: "tool", Note: `analog_read {"pin":"A0"}`}, {Stage: "model"}}) {
+	if !slices.Equal(progress, []tools.Progress{{Stage: "model"}, {Stage: "tool", Note: `analog_read {"pin":"A0"}`},
+		{Stage: "tool_done", Note: `analog_read ok: {"pin":"A0","value":417}`}, {Stage: "model"}}) {
 		t.Errorf("progress was %+v", progress)
 	}
 	if system := server.Requests()[0].Messages[0]; system.Role != "system" || len(system.Content) > 400 {
@@ -90,7 +94,7 @@ func TestFailedCallsGoBackToTheModel(t *testing.T) {
 		{"no name", "", `{}`, tools.UnknownTool, "names no tool"},
 		{"escape in the name", "\x1b[2J", `{}`, tools.UnknownTool, "no tool named"},
 		{"missing argument", "analog_read", ``, tools.InvalidArgs, "is missing"},
-		{"broken JSON", "analog_read", `{"pin": "A`, tools.InvalidArgs, "not valid JSON"},
+		{"broken JSON", "analog_read", `{"pin": "A`, tools.InvalidArgs, "must be a JSON object"},
 		{"a list", "analog_read", `["A0"]`, tools.InvalidArgs, "must be a JSON object"},
 		{"the tool fails", "broken", `{}`, tools.Failed, "plug it in"},
 		{"nested prompt", "prompt", `{"prompt":"again","session":"s"}`, tools.Denied, "inside a prompt"},
@@ -158,10 +162,11 @@ func TestHowAPromptEnds(t *testing.T) {
 		want   string
 		ran    int
 	}{
-		{"answer after the last round", []model.Step{readA0(), readA0(), readA0(), model.Say("ok")}, "", "ok", 3},
-		{"too many rounds", []model.Step{readA0(), readA0(), readA0(), readA0()}, "round_limit", "max_rounds", 3},
+		{"answer after the last round", []model.Step{readA0(), read("A1"), read("A2"), model.Say("ok")}, "", "ok", 3},
+		{"too many rounds", []model.Step{readA0(), read("A1"), read("A2"), read("A3")}, agent.RoundLimit, "max_rounds", 3},
+		{"the same call", []model.Step{readA0(), readA0(), model.Call("analog_read", `{"PIN":"A0"}`)}, agent.RepeatedCall, "analog_read in 3 rounds", 3},
 		{"too many calls at once", []model.Step{flood, model.Say("ok")}, "", "ok", 16},
-		{"server fails after a call", []model.Step{readA0(), model.Raw(500, "")}, tools.Unavailable, "HTTP 500", 1},
+		{"server fails after a call", []model.Step{readA0(), model.Raw(401, "")}, tools.Unavailable, "key", 1},
 		{"silence", []model.Step{model.Say(" ")}, tools.Failed, "empty answer", 0},
 		{"silence after a call", []model.Step{readA0(), model.Say("")}, "", "gave no answer", 1},
 		{"cut answer", []model.Step{choice(`{"content":"It is"}`, "length")}, "", "It is\n[Cut off", 0},
@@ -224,7 +229,7 @@ func TestASlowModelMayTakeTenMinutesInEveryRound(t *testing.T) {
 		slow := modelFunc(func(ctx context.Context, request agent.Request) (agent.Response, error) {
 			time.Sleep(10 * time.Minute)
 			if len(request.Messages) < 21 {
-				return agent.Response{Calls: []agent.Call{{Tool: "analog_read", Args: `{"pin":"A0"}`}}}, ctx.Err()
+				return agent.Response{Calls: []agent.Call{{Tool: "analog_read", Args: fmt.Sprintf(`{"pin":"A%d"}`, len(request.Messages))}}}, ctx.Err()
 			}
 			return agent.Response{Text: "done"}, ctx.Err()
 		})

@@ -33,5 +33,5 @@ func Example() {
 	reply := registry.Call(context.Background(), tools.Principal{Origin: tools.CLI}, tools.Request{Prompt: "Is the soil dry?"})
 	fmt.Println(string(reply.Result))
 	// Output:
-	// {"text":"{\"percent\":41}","tool_logs":[{"tool_name":"soil","kwargs":{},"success":true,"result":{"percent":41}}],"rounds":0,"usage":{"input_tokens":0,"output_tokens":0}}
+	// {"text":"{\"percent\":41}","tool_logs":[{"purpose":"Use soil","tool_name":"soil","kwargs":{},"success":true,"result":{"percent":41}}],"rounds":2,"usage":{"input_tokens":0,"output_tokens":0}}
 }

@@ -63,23 +63,26 @@ const (
 	RoleTool      Role = "tool"
 )
 
-// Message is one step of a conversation.
+// Message is one step of a conversation. Stored sessions hold its JSON.
 type Message struct {
-	Role Role
+	Role Role `json:"role"`
 	// Text is a JSON object when the message is a tool's.
-	Text string
+	Text string `json:"text,omitempty"`
 	// Calls are what the assistant asked for.
-	Calls []Call
+	Calls []Call `json:"calls,omitempty"`
 	// CallID names the call that a tool's message answers.
-	CallID string
+	CallID string `json:"call_id,omitempty"`
 }
 
 // Call is a tool call that a model asks for.
 type Call struct {
 	// ID may be empty or repeated in a [Response]. In a [Request] it is unique.
-	ID   string
-	Tool string
+	ID   string `json:"id"`
+	Tool string `json:"tool"`
 	// Args is whatever the model wrote in a [Response], and always a JSON object
 	// in a [Request].
-	Args string
+	Args string `json:"args"`
+	// Purpose and Todo are a planner's notes, which a [Model] can ignore.
+	Purpose string `json:"purpose,omitempty"`
+	Todo    string `json:"todo,omitempty"`
 }

@@ -16,15 +16,18 @@ import (
 type rig struct {
 	t        testing.TB
 	registry *tools.Registry
+	agent    *agent.Agent
+	options  agent.Options
 }
 
 func rigWith(t testing.TB, options agent.Options, policy tools.Policy, offered ...*tools.Tool) *rig {
 	t.Helper()
 	options.Registry = tools.NewRegistry(tools.Options{Policy: policy})
-	if err := options.Registry.Add(append(offered, agent.New(options).Tool())...); err != nil {
+	made := agent.New(options)
+	if err := options.Registry.Add(append(offered, made.Tools()...)...); err != nil {
 		t.Fatal(err)
 	}
-	return &rig{t, options.Registry}
+	return &rig{t, options.Registry, made, options}
 }
 
 // scripted is a rig whose model follows a script, over HTTP. MQTT may prompt and read.

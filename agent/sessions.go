@@ -2,75 +2,167 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-// maxSessions is counted for each principal, so that none can push out another's.
-const maxSessions = 16
+const (
+	// sessionVersion rises when an earlier release would misread a stored session.
+	sessionVersion = 1
+	// maxSessions bounds those in memory. It is counted for each principal, so that
+	// none can push out another's.
+	maxSessions = 16
+)
 
-// sessions keeps named conversations in memory. The zero value is empty.
-type sessions struct {
-	mu      sync.Mutex
-	byOwner map[tools.Principal][]*session // the least recently used first
+// sessionKey has an empty name for a session that lasts for one prompt.
+type sessionKey struct {
+	owner tools.Principal
+	name  string
 }
 
+// session is a conversation that one prompt holds.
 type session struct {
-	name    string
-	users   int           // prompts that hold it or wait for it; guarded by sessions.mu
-	held    chan struct{} // full while a prompt runs; it guards history
-	history history
+	sessionKey
+	store   SessionStore
+	stored  history
+	release func()
 }
 
-// acquire waits until no other prompt runs in the owner's session of this name.
-// With no name, the session lasts for one prompt.
-func (s *sessions) acquire(ctx context.Context, owner tools.Principal, name string) (_ *session, release func(), _ error) {
-	if name == "" {
-		return &session{}, func() {}, nil
+// openSession waits until no other prompt runs in the task's session.
+func (a *Agent) openSession(ctx context.Context, task Task) (_ *session, err error) {
+	s := &session{sessionKey: sessionKey{task.Who, task.Session}, store: a.options.Sessions, release: func() {}}
+	if s.name == "" {
+		return s, nil
 	}
-	found, err := s.join(owner, name)
+	if s.owner.Origin.Local() {
+		s.owner.Key = "" // there it names leases, which come and go
+	}
+	for l := loopOf(ctx); l != nil; l = l.outer {
+		if l.session.folded() == s.folded() && a.locks.taken(s.folded()) {
+			return nil, tools.Errorf(tools.Busy, "the session %s is waiting for this very call", names.Quote(s.name)).
+				WithHint("give your answer instead")
+		}
+	}
+	if s.release, err = a.locks.acquire(ctx, s.folded()); err != nil {
+		return nil, fmt.Errorf("waiting for an earlier prompt in session %s: %w", names.Quote(s.name), err)
+	}
+	if err := s.load(); err != nil {
+		s.release()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (k sessionKey) folded() sessionKey { return sessionKey{k.owner, strings.ToLower(k.name)} }
+
+func (s *session) load() error {
+	stored, err := s.store.Load(s.owner, s.name)
 	if err != nil {
-		return nil, nil, err
+		return fmt.Errorf("the session %s cannot be loaded: %w", names.Quote(s.name), err)
+	}
+	if stored == nil {
+		return nil
+	}
+	err = json.Unmarshal(stored, &s.stored)
+	const hint = "go on in a session of another name, or drop this one with session_forget"
+	switch {
+	case s.stored.Version > sessionVersion:
+		return tools.Errorf(tools.Unavailable, "the session %s was stored by a later release of edgeclaw", names.Quote(s.name)).WithHint(hint)
+	case err != nil || s.stored.Version < 1 || slices.ContainsFunc(s.stored.Turns, func(t turn) bool { return len(t) == 0 }):
+		return tools.Errorf(tools.Failed, "the stored session %s is damaged", names.Quote(s.name)).WithHint(hint)
+	}
+	return nil
+}
+
+func (s *session) save(kept history) error {
+	kept.Version = sessionVersion
+	if err := s.store.Save(s.owner, s.name, encode(kept)); err != nil {
+		return fmt.Errorf("the session %s could not be saved: %w", names.Quote(s.name), err)
+	}
+	return nil
+}
+
+// sessionLocks lets one prompt at a time into a session. The zero value works.
+type sessionLocks struct {
+	mu   sync.Mutex
+	held map[sessionKey]*sessionLock
+}
+
+type sessionLock struct {
+	users int           // prompts that hold it or wait for it
+	turn  chan struct{} // full while a prompt runs
+}
+
+func (s *sessionLocks) taken(key sessionKey) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.held[key] != nil
+}
+
+func (s *sessionLocks) acquire(ctx context.Context, key sessionKey) (release func(), _ error) {
+	s.mu.Lock()
+	if s.held == nil {
+		s.held = map[sessionKey]*sessionLock{}
+	}
+	if s.held[key] == nil {
+		s.held[key] = &sessionLock{turn: make(chan struct{}, 1)}
+	}
+	lock := s.held[key]
+	lock.users++
+	s.mu.Unlock()
+
+	leave := func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if lock.users--; lock.users == 0 {
+			delete(s.held, key)
+		}
 	}
 	select {
-	case found.held <- struct{}{}:
-		return found, func() { <-found.held; s.leave(found) }, nil
+	case lock.turn <- struct{}{}:
+		return func() { <-lock.turn; leave() }, nil
 	case <-ctx.Done():
-		s.leave(found)
-		return nil, nil, fmt.Errorf("waiting for an earlier prompt in session %s: %w", names.Quote(name), ctx.Err())
+		leave()
+		return nil, ctx.Err()
 	}
 }
 
-func (s *sessions) join(owner tools.Principal, name string) (*session, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	owned := s.byOwner[owner]
-	joined := &session{name: name, held: make(chan struct{}, 1)}
-	if i := slices.IndexFunc(owned, func(other *session) bool { return other.name == name }); i >= 0 {
-		joined = owned[i]
-		owned = slices.Delete(owned, i, i+1)
-	} else if len(owned) == maxSessions {
-		idle := slices.IndexFunc(owned, func(other *session) bool { return other.users == 0 })
-		if idle < 0 {
-			return nil, tools.Errorf(tools.Busy, "%d sessions are already answering prompts", maxSessions).
-				WithHint("try again when one has finished")
+// memoryStore is the [SessionStore] of an agent that was given none.
+type memoryStore struct {
+	mu      sync.Mutex
+	byOwner map[tools.Principal][]namedSession // the least recently saved first
+}
+
+type namedSession struct {
+	name   string
+	stored []byte
+}
+
+func (m *memoryStore) Load(owner tools.Principal, name string) ([]byte, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range m.byOwner[owner] {
+		if strings.EqualFold(s.name, name) {
+			return s.stored, nil
 		}
-		owned = slices.Delete(owned, idle, idle+1)
 	}
-	if s.byOwner == nil {
-		s.byOwner = map[tools.Principal][]*session{}
-	}
-	joined.users++
-	s.byOwner[owner] = append(owned, joined)
-	return joined, nil
+	return nil, nil
 }
 
-func (s *sessions) leave(left *session) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	left.users--
+func (m *memoryStore) Save(owner tools.Principal, name string, stored []byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.byOwner == nil {
+		m.byOwner = map[tools.Principal][]namedSession{}
+	}
+	owned := slices.DeleteFunc(m.byOwner[owner], func(s namedSession) bool { return strings.EqualFold(s.name, name) })
+	owned = append(owned, namedSession{name, stored})
+	m.byOwner[owner] = slices.Delete(owned, 0, max(0, len(owned)-maxSessions))
+	return nil
 }

@@ -24,7 +24,8 @@ func TestASessionIsPrivateToItsPrincipalAndName(t *testing.T) {
 		{"other name", person(), "shed", "barn", "two"},
 		{"no name", person(), "", "", "two"},
 		{"other origin", tools.Principal{Origin: tools.MQTT}, "shed", "shed", "two"},
-		{"other key", tools.Principal{Origin: tools.CLI, Key: "k"}, "shed", "shed", "two"},
+		{"other letter case", person(), "shed", "Shed", "one|noted|two"},
+		{"holding a lease", tools.Principal{Origin: tools.CLI, Key: "k"}, "shed", "shed", "one|noted|two"},
 		{"a model's job", tools.Principal{Origin: tools.CLI, Model: true}, "shed", "shed", "two"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -39,16 +40,17 @@ func TestASessionIsPrivateToItsPrincipalAndName(t *testing.T) {
 }
 
 func TestWhatASessionKeepsAfterTrouble(t *testing.T) {
+	const summary = "[Summary of earlier turns, already dealt with:\n"
 	for _, test := range []struct {
 		name   string
 		script []model.Step
 		want   string
 	}{
-		{"a failure leaves no trace", []model.Step{model.Raw(503, "")}, "a|1|b|2|d"},
-		{"a prompt that never fits costs no history", []model.Step{overflow(), overflow(), overflow()}, "a|1|b|2|d"},
-		{"overflow drops the oldest", []model.Step{overflow(), model.Say("3")}, "b|2|c|3|d"},
-		{"no room to answer drops all", []model.Step{choice(`{}`, "length"), model.Say("3")}, "c|3|d"},
-		{"calls outlive a failure", []model.Step{readA0(), model.Raw(503, "")}, `a|1|b|2|c||{"pin":"A0","value":417}|[Stopped before an answer.]|d`},
+		{"a failure leaves no trace", []model.Step{model.Raw(401, "")}, "a|1|b|2|d"},
+		{"a prompt that never fits costs no history", []model.Step{overflow(), overflow(), overflow(), overflow()}, "a|1|b|2|d"},
+		{"overflow sums up the oldest", []model.Step{overflow(), model.Say("3")}, summary + "User: a You: 1]\n\nb|2|c|3|d"},
+		{"no room to answer sums up all", []model.Step{choice(`{}`, "length"), model.Say("3")}, summary + "User: a You: 1\nUser: b You: 2]\n\nc|3|d"},
+		{"calls outlive a failure", []model.Step{readA0(), model.Raw(401, "")}, `a|1|b|2|c||{"pin":"A0","value":417}|[Stopped before an answer.]|d`},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			rig, server := scripted(t, model.Say("1"), model.Say("2"))
@@ -75,7 +77,7 @@ func TestALongSessionStaysBoundedAndWhole(t *testing.T) {
 		rig.answer(t.Context(), "s", "go on")
 		shown := lastShown(server)
 		text := transcript(shown)
-		if len(text) > 33<<10 || shown[0].Role != "user" || i > 0 && !strings.Contains(text, fmt.Sprint("answer ", i-1, ".")) {
+		if len(text) > 20<<10 || shown[0].Role != "user" || i > 0 && !strings.Contains(text, fmt.Sprint("answer ", i-1, ".")) {
 			t.Fatalf("turn %d showed %d bytes: %.80s", i, len(text), text)
 		}
 	}
@@ -116,11 +118,12 @@ func TestPromptsQueueWithinASessionOnly(t *testing.T) {
 			synctest.Wait()
 			return reply
 		}
-		for i := range 16 {
-			start(t.Context(), fmt.Sprint(i))
+		start(t.Context(), "0")
+		other := start(t.Context(), "1")
+		// A reload between two prompts must not let the second in.
+		if err := rig.registry.Replace(rig.agent.With(rig.options).Tools()...); err != nil {
+			t.Fatal(err)
 		}
-		wantFailure(t, <-start(t.Context(), "one too many"), tools.Busy, "16 sessions")
-
 		ctx, cancel := context.WithCancel(t.Context())
 		impatient, patient := start(ctx, "0"), start(t.Context(), "0")
 		cancel()
@@ -128,6 +131,9 @@ func TestPromptsQueueWithinASessionOnly(t *testing.T) {
 		close(proceed)
 		if got := outcomeOf(t, (<-patient).Result).Text; got != "3" {
 			t.Errorf("the second prompt saw %s messages, want 3", got)
+		}
+		if got := outcomeOf(t, (<-other).Result).Text; got != "1" {
+			t.Errorf("the other session had %s messages", got)
 		}
 		synctest.Wait()
 	})

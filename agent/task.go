@@ -1,10 +1,6 @@
 package agent
 
-import (
-	"encoding/json"
-
-	"github.com/edgeclaw/edgeclaw/tools"
-)
+import "github.com/edgeclaw/edgeclaw/tools"
 
 // Task is one prompt, and the terms on which it is answered.
 type Task struct {
@@ -24,7 +20,8 @@ type Task struct {
 	NoTools bool
 	// MaxRounds, unless 0, takes the place of the agent's own.
 	MaxRounds int
-	// PlanOnly stops at the first plan. Nothing is run or remembered.
+	// PlanOnly stops at the first plan that does more than look for tools. Nothing is
+	// run or remembered.
 	PlanOnly bool
 	// Stream reports the answer in pieces, as progress with the stage "text".
 	Stream bool
@@ -42,41 +39,14 @@ type Outcome struct {
 	Plan *Plan `json:"plan,omitempty"`
 	// Fallback names the model that answered, if that was not the first choice.
 	Fallback string `json:"fallback,omitempty"`
+	// Warning says that the session could not be saved.
+	Warning string `json:"warning,omitempty"`
 }
 
-// NextAction is what a [Plan] decides.
-type NextAction string
-
-// The next actions.
+// The codes with which a prompt stops at a limit.
 const (
-	Execute NextAction = "execute"
-	Respond NextAction = "response"
+	RoundLimit   tools.Code = "round_limit"
+	TimeLimit    tools.Code = "time_limit"
+	TokenLimit   tools.Code = "token_limit"
+	RepeatedCall tools.Code = "repeated_call"
 )
-
-// Plan is one round's decision: commands to run, or the answer.
-type Plan struct {
-	NextAction NextAction `json:"next_action"`
-	Commands   []Command  `json:"execution_commands"`
-	// Response is the answer or, beside commands, a remark on them.
-	Response string `json:"response,omitempty"`
-}
-
-// Command is one call in a [Plan].
-type Command struct {
-	Purpose string          `json:"purpose"`
-	Tool    string          `json:"tool_name"`
-	Args    json.RawMessage `json:"tool_kwargs"`
-	// Todo is the planner's note to itself on what should follow.
-	Todo string `json:"todo_suggestion"`
-}
-
-// Record is what came of one [Command].
-type Record struct {
-	Purpose string          `json:"purpose,omitempty"`
-	Tool    string          `json:"tool_name"`
-	Args    json.RawMessage `json:"kwargs"`
-	Todo    string          `json:"todo_suggestion,omitempty"`
-	Success bool            `json:"success"`
-	Result  json.RawMessage `json:"result,omitempty"`
-	Error   *tools.Error    `json:"error,omitempty"`
-}

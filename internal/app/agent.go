@@ -5,7 +5,6 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/agent"
 	"github.com/edgeclaw/edgeclaw/internal/config"
-	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 type agentServices struct {
@@ -16,21 +15,38 @@ type agentServices struct {
 func (a *App) agent() *agent.Agent { return a.currentAgent.Load() }
 
 func (a *App) agentPart() (part, error) {
-	if err := a.configureAgent(a.config); err != nil {
+	options, err := a.agentOptions(a.config)
+	if err != nil {
 		return part{}, err
 	}
-	return part{tools: []*tools.Tool{a.agent().Tool()}, reload: func(c *config.Config) error {
-		if err := a.configureAgent(c); err != nil {
+	a.currentAgent.Store(agent.New(options))
+	return part{tools: a.agent().Tools(), reload: func(c *config.Config) error {
+		options, err := a.agentOptions(c)
+		if err != nil {
 			return err
 		}
-		return a.registry.Replace(a.agent().Tool())
+		a.currentAgent.Store(a.agent().With(options))
+		return a.registry.Replace(a.agent().Tools()...)
 	}}, nil
 }
 
-func (a *App) configureAgent(c *config.Config) error {
-	model, err := a.newModel(c, "model", c.Model)
-	if err == nil {
-		a.currentAgent.Store(agent.New(agent.Options{Model: model, Registry: a.registry, MaxRounds: c.Model.MaxRounds}))
+func (a *App) agentOptions(c *config.Config) (agent.Options, error) {
+	settings, err := c.CheckedAgent()
+	if err != nil {
+		return agent.Options{}, err
 	}
-	return err
+	model, err := a.newModel(c, "model", c.Model)
+	options := agent.Options{
+		Model: model, Registry: a.registry, Sessions: a.sessions, Instructions: settings.Instructions,
+		MaxRounds: c.Model.MaxRounds, MaxTokens: settings.MaxTokens, Timeout: settings.Timeout, HistoryBytes: settings.HistoryBytes,
+		Planner: map[string]agent.Planner{"native": agent.NativePlanner{}, "json": agent.JSONPlanner{}}[settings.Planner],
+	}
+	if settings.Mode == "minimal" {
+		options.Only = []string{"shell", "file_read", "file_write", "glob_search"}
+		return options, err
+	}
+	boards := a.drivenBoards()
+	options.Core, options.Keywords = coreTools(boards), toolKeywords()
+	options.Instructions = describeBoards(boards) + settings.Instructions
+	return options, err
 }
