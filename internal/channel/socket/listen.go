@@ -25,6 +25,7 @@ type Listener struct {
 	registry    *tools.Registry
 	listener    *net.UnixListener
 	workers     sync.WaitGroup
+	wanted      chan struct{}
 
 	mu      sync.Mutex
 	idle    sync.Cond // of mu, for when clients is 0
@@ -35,7 +36,7 @@ type Listener struct {
 // Listen serves until Close, and ctx ends the calls. The caller must hold the
 // database's lock, which proves that a socket already in home is a dead one's.
 func Listen(ctx context.Context, home string, server Server, registry *tools.Registry) (*Listener, error) {
-	l := &Listener{home: home, token: rand.Text(), server: server, registry: registry}
+	l := &Listener{home: home, token: rand.Text(), server: server, registry: registry, wanted: make(chan struct{})}
 	l.idle.L = &l.mu
 	l.removeSocket()
 	err := writeToken(filepath.Join(home, tokenName), l.token)
@@ -76,6 +77,17 @@ func (l *Listener) ConfigRead(at time.Time) {
 	l.server.Started = at
 }
 
+// Wanted wakes a receiver when a client looks who holds the state and asks for
+// nothing, as a daemon does again and again while it waits to start.
+func (l *Listener) Wanted() <-chan struct{} { return l.wanted }
+
+// Clients counts the connections that Close would wait for.
+func (l *Listener) Clients() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.clients
+}
+
 func (l *Listener) admit(leases string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -86,11 +98,17 @@ func (l *Listener) admit(leases string) bool {
 	return true
 }
 
-func (l *Listener) dismiss() {
+func (l *Listener) dismiss(onlyLooked bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.clients--
 	l.idle.Broadcast()
+	if onlyLooked {
+		select {
+		case l.wanted <- struct{}{}:
+		default:
+		}
+	}
 }
 
 func (l *Listener) removeSocket() { _ = os.Remove(filepath.Join(l.home, socketName)) }
@@ -132,14 +150,15 @@ func (l *Listener) serve(ctx context.Context, client peer) error {
 	if err != nil || subtle.ConstantTimeCompare([]byte(greeting.Token), []byte(l.token)) != 1 || !l.admit(greeting.Leases) {
 		return err
 	}
-	defer l.dismiss()
+	var order message
+	defer func() { l.dismiss(!order.List && order.Request == nil) }()
 	l.mu.Lock()
 	server := l.server
 	l.mu.Unlock()
 	if err := client.send(message{Server: &server}); err != nil {
 		return err
 	}
-	order, err := client.receive()
+	order, err = client.receive()
 	switch {
 	case err != nil:
 		return err
@@ -149,92 +168,6 @@ func (l *Listener) serve(ctx context.Context, client peer) error {
 		return nil
 	}
 	_ = client.SetDeadline(time.Time{})
-	return l.call(ctx, client, tools.Principal{Origin: tools.CLI, Key: greeting.Leases}, order)
-}
-
-func (l *Listener) call(ctx context.Context, client peer, who tools.Principal, order message) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	answers := make(chan bool, 1)
-	l.workers.Go(func() {
-		defer cancel() // a client cancels by closing its half
-		for m, err := client.receive(); err == nil; m, err = client.receive() {
-			select {
-			case answers <- m.Approved:
-			default:
-			}
-		}
-	})
-	// A client that is suspended must not hold up a flash, so old progress is dropped.
-	news, questions, replies := make(chan tools.Progress, 64), make(chan tools.Action), make(chan tools.Reply, 1)
-	log, gone := make(chan tools.Progress), make(chan struct{})
-	defer close(gone)
-	callCtx := tools.WithProgress(ctx, func(progress tools.Progress) {
-		if progress.Stage != LogStage {
-			keepNewest(news, progress)
-			return
-		}
-		select {
-		case log <- progress:
-		case <-gone:
-		}
-	})
-	if order.CanAsk {
-		callCtx = tools.WithApprover(callCtx, func(ctx context.Context, action tools.Action) (bool, error) {
-			select {
-			case questions <- action:
-			case <-ctx.Done():
-			}
-			select {
-			case approved := <-answers:
-				return approved, nil
-			case <-ctx.Done():
-				return false, ctx.Err()
-			}
-		})
-	}
-	l.workers.Go(func() { replies <- l.registry.Call(callCtx, who, *order.Request) })
-	for {
-		var next message
-		select {
-		case progress := <-news:
-			next.Progress = &progress
-		default:
-			select {
-			case progress := <-news:
-				next.Progress = &progress
-			case progress := <-log:
-				next.Progress = &progress
-			case action := <-questions:
-				next.Ask = &action
-			case reply := <-replies:
-				next.Reply = &reply
-			}
-		}
-		if err := deliver(ctx, client, next); err != nil || next.Reply != nil {
-			return err
-		}
-	}
-}
-
-// deliver waits for a slow client, such as one whose output a pager holds up, for
-// as long as its call is wanted.
-func deliver(ctx context.Context, client peer, next message) error {
-	_ = client.SetWriteDeadline(time.Time{})
-	defer context.AfterFunc(ctx, func() { _ = client.SetWriteDeadline(time.Now().Add(patience)) })()
-	return client.send(next)
-}
-
-func keepNewest(news chan tools.Progress, progress tools.Progress) {
-	for {
-		select {
-		case news <- progress:
-			return
-		default:
-		}
-		select {
-		case <-news:
-		default:
-		}
-	}
+	l.call(ctx, client, tools.Principal{Origin: tools.CLI, Key: greeting.Leases}, order)
+	return nil
 }

@@ -24,9 +24,19 @@ const (
 	tokenName = "edgeclaw.token"
 	// MaxRequest has room for the largest firmware file in base64.
 	MaxRequest = 24 << 20
-	// LogStage is the progress of which none is lost: its tool waits for the client.
+	// LogStage is the progress that carries a board's log.
 	LogStage = "log"
 )
+
+// Lossless reports whether every piece of a stage's progress counts, so that its
+// tool must wait for a slow reader. Of any other stage only the newest matters.
+func Lossless(stage string) bool {
+	switch stage {
+	case LogStage, "model", "text", "tool", "tool_done":
+		return true
+	}
+	return false
+}
 
 // Server says who answers.
 type Server struct {
