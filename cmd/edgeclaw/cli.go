@@ -65,29 +65,40 @@ func (a arguments) withBoard(words []string) arguments {
 // call calls a tool, and prints the reply for a script or has show print the
 // result for a person.
 func call[R any](ctx context.Context, c *cli, tool string, args any, show func(R)) error {
+	reply := c.send(tools.WithProgress(ctx, c.terminal.progress), tool, args)
+	c.terminal.clearProgress()
+	if reply.OK && c.json {
+		return c.printJSON(reply)
+	}
+	result, err := resultOf[R](tool, reply)
+	if err == nil {
+		show(result)
+	}
+	return err
+}
+
+// send calls a tool and prints nothing.
+func (c *cli) send(ctx context.Context, tool string, args any) tools.Reply {
 	client, err := c.connect()
 	if err != nil {
-		return err
+		return tools.Failure("", err)
 	}
 	encoded, err := json.Marshal(args)
 	if err != nil {
-		return err
+		return tools.Failure("", err)
 	}
-	reply := client.Call(tools.WithProgress(ctx, c.terminal.progress), tools.Request{Tool: tool, Args: encoded})
-	c.terminal.clearProgress()
+	return client.Call(ctx, tools.Request{Tool: tool, Args: encoded})
+}
+
+func resultOf[R any](tool string, reply tools.Reply) (result R, _ error) {
 	if !reply.OK {
-		return reply.Error
+		return result, reply.Error
 	}
-	if c.json {
-		return c.printJSON(reply)
-	}
-	var result R
 	if err := json.Unmarshal(reply.Result, &result); err != nil {
-		return tools.Errorf(tools.Failed, "%s ran, but its result is not what this edgeclaw expects: %v", tool, err).
+		return result, tools.Errorf(tools.Failed, "%s ran, but its result is not what this edgeclaw expects: %v", tool, err).
 			WithHint("restart the daemon if it is another version, or use --json")
 	}
-	show(result)
-	return nil
+	return result, nil
 }
 
 // flagArguments turns the command's own flags that were given into arguments of

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"unicode"
 
 	"golang.org/x/term"
 
@@ -51,17 +52,47 @@ func (t *terminal) progress(p tools.Progress) {
 		t.note(printable(p.Note))
 		return
 	}
-	line := p.Stage
+	line := printable(p.Stage)
 	if p.Total > 0 {
-		filled := barWidth * min(p.Done, p.Total) / p.Total
+		filled := int(barWidth * int64(max(0, min(p.Done, p.Total))) / int64(p.Total))
 		line = fmt.Sprintf("%-8s [%s%s] %3d%%", p.Stage, strings.Repeat("#", filled), strings.Repeat(".", barWidth-filled), 100*int64(p.Done)/int64(p.Total))
 	}
-	line += " " + strings.Join(strings.Fields(printable(p.Note)), " ")
-	// A line that wraps cannot be drawn over.
-	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 1 {
-		line = fmt.Sprintf("%.*s", width-1, line)
+	width, _ := screenSize()
+	t.draw(clipLine(line+" "+oneLine(p.Note), width-1)) // a line that wraps cannot be drawn over
+}
+
+// screenSize guesses for a serial console, which reports none.
+func screenSize() (width, height int) {
+	width, height, err := term.GetSize(int(os.Stderr.Fd()))
+	if err != nil || width < 2 {
+		return 80, 24
 	}
-	t.draw(line)
+	return width, height
+}
+
+func oneLine(text string) string { return printable(strings.Join(strings.Fields(text), " ")) }
+
+func clipLine(line string, width int) string {
+	used := 0
+	for i, r := range line {
+		if used += columns(r); used > width {
+			return line[:i]
+		}
+	}
+	return line
+}
+
+// columns is how wide a terminal draws a printable character.
+func columns(r rune) int {
+	switch {
+	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
+		return 0
+	case r >= 0xff61 && r <= 0xffdc: // half-width forms
+		return 1
+	case unicode.In(r, unicode.Han, unicode.Hangul), r >= 0x3000 && r <= 0x33ff, r >= 0xff01 && r <= 0xff60, r >= 0x1f300 && r <= 0x1faff:
+		return 2
+	}
+	return 1
 }
 
 func (t *terminal) clearProgress() { t.draw("") }
@@ -99,5 +130,9 @@ func (t *terminal) readLine(ctx context.Context, prompt string) (string, error) 
 
 func (t *terminal) approve(ctx context.Context, action tools.Action) (bool, error) {
 	answer, _ := t.readLine(ctx, question(action)) // no answer is a no
-	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes"), ctx.Err()
+	return isYes(answer), ctx.Err()
+}
+
+func isYes(answer string) bool {
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }

@@ -43,6 +43,7 @@ type Client struct {
 	toldOfLoss bool
 	warned     bool
 	local      *App
+	configRead time.Time // the config file's time, when local was built from it
 	stopGuests context.CancelFunc
 }
 
@@ -91,6 +92,47 @@ func (c *Client) Close() error {
 	return err
 }
 
+// Idle is for a command that waits for a person, and makes no call until resume.
+// Opening a port again resets an Arduino, so the client keeps the state and the
+// boards unless another edgeclaw waits for them or the config has changed.
+func (c *Client) Idle() (resume func()) {
+	if c.local == nil || c.local.socket == nil {
+		c.Release() // with no socket, nobody could ask
+		return func() {}
+	}
+	resumed, wanted := make(chan struct{}), c.local.socket.Wanted()
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for c.local != nil {
+			select {
+			case <-wanted:
+				c.Release()
+			case <-resumed:
+				if !c.configTime().Equal(c.configRead) || c.local.store.Damage() != nil {
+					c.Release()
+				}
+				return
+			}
+		}
+	})
+	return sync.OnceFunc(func() {
+		close(resumed)
+		watcher.Wait()
+	})
+}
+
+// Release lets go of the state until the next call, unless other commands work
+// through this one. No call of its own may be under way.
+func (c *Client) Release() {
+	if c.local == nil || c.local.socket != nil && c.local.socket.Clients() > 0 {
+		return
+	}
+	if err := c.Close(); err != nil {
+		c.Note("the state did not close cleanly: " + err.Error())
+	}
+	c.local = nil
+}
+
 func (c *Client) recoverState() error {
 	db, err := store.OpenWith(c.Home.Database(), store.Options{Logger: c.Options.Logger, Recover: true})
 	if err != nil {
@@ -137,7 +179,16 @@ func (c *Client) reach(ctx context.Context) (*socket.Conn, error) {
 	return nil, nil
 }
 
+func (c *Client) configTime() time.Time {
+	file, err := os.Stat(cmp.Or(c.ConfigPath, c.Home.Config()))
+	if err != nil {
+		return time.Time{}
+	}
+	return file.ModTime()
+}
+
 func (c *Client) openLocal() error {
+	c.configRead = c.configTime()
 	settings, err := config.Load(c.Home, c.ConfigPath)
 	if err != nil {
 		return err
