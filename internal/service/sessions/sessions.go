@@ -58,7 +58,7 @@ func identify(owner tools.Principal, name string) record {
 }
 
 func (r record) key() []byte {
-	key, _ := json.Marshal([]any{r.Owner.Origin, r.Owner.Key, r.Owner.Model, r.Owner.Also, strings.ToLower(r.Name)}) // strings and a bool
+	key, _ := json.Marshal([]any{r.Owner, strings.ToLower(r.Name)}) // strings and a bool
 	return key
 }
 

@@ -64,7 +64,7 @@ func TestEachPrincipalHasItsOwnSessionOfAName(t *testing.T) {
 	r := newRig(t)
 	owners := []tools.Principal{
 		from(tools.CLI), from(tools.Config), from(tools.MQTT), {Origin: tools.MQTT, Key: "ann"}, {Origin: tools.CLI, Model: true},
-		from(tools.CLI).And(from(tools.MQTT)),
+		from(tools.CLI).And(from(tools.MQTT)), {Origin: tools.CLI, Only: "file_*"},
 	}
 	for i, owner := range owners {
 		r.want(owner, "shed", "")
@@ -116,6 +116,13 @@ func TestARoomIsBoundedInBytes(t *testing.T) {
 	r.want(remote, "e", large)
 	if got := r.names(remote); got != "e d c b" {
 		t.Errorf("the room holds %s", got)
+	}
+}
+
+func TestTheKeysOfStoredSessionsStayAsTheyAre(t *testing.T) {
+	owner := tools.Principal{Origin: tools.MQTT, Key: "ann", Model: true, Also: "cli", Only: "a"}
+	if key := string(identify(owner, "Shed").key()); key != `[{"origin":"mqtt","key":"ann","model":true,"also":"cli","only":"a"},"shed"]` {
+		t.Errorf("the key is %s", key)
 	}
 }
 

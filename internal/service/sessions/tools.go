@@ -27,9 +27,9 @@ func (s *Store) Tools() []*tools.Tool {
 }
 
 // visibleTo gives the host's user all, a remote caller its own and its sub-agents',
-// and a model or a mix of origins only what it could load.
+// and one with fewer rights, such as a model, only what it could load.
 func (r record) visibleTo(who tools.Principal) bool {
-	if who.Model || who.Also != "" {
+	if who != (tools.Principal{Origin: who.Origin, Key: who.Key}) {
 		return r.Owner == identify(who, "").Owner
 	}
 	return who.Origin.Local() || r.Owner.Origin == who.Origin && r.Owner.Key == who.Key
