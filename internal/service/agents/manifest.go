@@ -86,7 +86,7 @@ func decodeYAML(text []byte) (document map[string]any, err error) {
 	if len(root.Content) == 0 || root.Content[0].Kind != yaml.MappingNode {
 		return nil, errors.New("it has no keys")
 	}
-	if err := decoder.Decode(&next); !errors.Is(err, io.EOF) {
+	if err := decoder.Decode(&next); !errors.Is(err, io.EOF) && (err != nil || next.Content[0].Tag != "!!null") {
 		return nil, cmp.Or(err, fmt.Errorf("line %d: a second document begins", next.Line))
 	}
 	if err := checkTree(&root, 0); err != nil {
@@ -138,7 +138,25 @@ func (f *fields) tooLarge(text string) error {
 
 func (f *fields) load(document map[string]any) {
 	f.values = map[string]any{}
+	f.refuseServers(document)
 	f.flatten("", document, 0)
+}
+
+// refuseServers does not just ignore a key, because the call would be stored with it.
+func (f *fields) refuseServers(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			f.refuseServers(item)
+		}
+	case map[string]any:
+		for name, item := range value {
+			if slices.Contains([]string{"apikey", "baseurl"}, names.Fold(name)) && item != nil && item != "" {
+				f.fault("put the server under [[agents]] in config.toml, and name its model here", "api_key and base_url are not taken")
+			}
+			f.refuseServers(item)
+		}
+	}
 }
 
 func (f *fields) flatten(prefix string, table map[string]any, depth int) {
@@ -147,8 +165,6 @@ func (f *fields) flatten(prefix string, table map[string]any, depth int) {
 		inner, isTable := value.(map[string]any)
 		_, repeated := f.values[key]
 		switch {
-		case slices.Contains([]string{"apikey", "baseurl"}, names.Fold(name)) && value != nil && value != "":
-			f.fault("put the server under [[agents]] in config.toml, and name its model here", "%s is not taken", names.Quote(key))
 		case repeated:
 			f.fault("keep one of them", "%s is there twice", names.Quote(key))
 		case len(f.values) == maxKeys || depth == maxNesting:
