@@ -13,6 +13,7 @@ import (
 )
 
 func TestRantaiClawsAgentKeysLoadAsTheyAre(t *testing.T) {
+	t.Setenv("OPENAI_API_KEY", "") // so that no fault can send the poet's prompt to the vendor
 	c := newCrew(t, `[[agents]]
 name = "reviewer"
 provider = "custom:$URL"
@@ -49,7 +50,7 @@ max_depth = 1
 func TestADelegatesKeyGoesOnlyToItsOwnServer(t *testing.T) {
 	variables := []string{"MAIN_KEY", "OWN_KEY"}
 	for _, variable := range variables {
-		t.Setenv(variable, "value of "+variable)
+		t.Setenv(variable, "value-of-"+variable)
 	}
 	c := newCrew(t, "api_key_env = 'MAIN_KEY'\n[[agents]]\nname = 'same'\nmodel = 'm'\n"+
 		"[[agents]]\nname = 'open'\nprovider = 'openai'\nmodel = 'm'\nbase_url = '$URL'\n[[agents]]\nname = 'own'\napi_key_env = 'OWN_KEY'")

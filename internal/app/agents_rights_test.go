@@ -60,6 +60,16 @@ func TestAnAgentStaysInsideItsMakersAndSendersTools(t *testing.T) {
 	c.wrote("c", true)
 }
 
+func TestAWorkflowOrAJobIsNoWayRoundAnAgentsTools(t *testing.T) {
+	c := newCrew(t, "")
+	const write = `"tool": "file_write", "args": {"path": "a", "content": "x"}`
+	c.ok("agent_spawn", `{"agent_id": "a", "tools": ["workflow_run", "cron_add"]}`)
+	for tool, args := range map[string]string{"workflow_run": `{"steps": [{` + write + `}]}`, "cron_add": `{"schedule": "@daily", ` + write + `}`} {
+		c.has(c.send("a", "write", model.Call(tool, args)), "not among the tools")
+	}
+	c.wrote("a", false)
+}
+
 func TestARemoteCallerKnowsNothingOfTheHostsAgents(t *testing.T) {
 	c := newCrew(t, remoteMayUseAgents)
 	remote := c.as(tools.MQTT)

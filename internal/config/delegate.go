@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -61,8 +62,8 @@ func (c *Config) ResolveDelegate(index int) (Delegate, Model, error) {
 		d.AllowedTools = nil
 	}
 	d.MaxDepth = cmp.Or(d.MaxDepth, defaultDelegateDepth)
-	if custom, url, _ := strings.Cut(d.Provider, ":"); strings.EqualFold(custom, "custom") && url != "" {
-		d.Provider, d.BaseURL = "openai", cmp.Or(d.BaseURL, url)
+	if custom, address, _ := strings.Cut(d.Provider, ":"); strings.EqualFold(custom, "custom") && address != "" {
+		d.Provider, d.BaseURL = "openai", cmp.Or(d.BaseURL, address)
 	}
 	d.Provider = strings.ToLower(d.Provider)
 	model, err := c.delegateServer(key, d)
@@ -87,10 +88,13 @@ func (c *Config) ResolveDelegate(index int) (Delegate, Model, error) {
 // delegateServer never lends a key to a server other than the one that it is for.
 func (c *Config) delegateServer(key string, d Delegate) (Model, error) {
 	vendor, known := vendors()[d.Provider]
+	address, err := url.Parse(d.BaseURL)
 	switch main := c.Model; {
+	case d.BaseURL != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https"):
+		return Model{}, c.Faultf(key+".base_url", `write it as in "http://127.0.0.1:11434/v1"`, "the server of %s is not an http:// or https:// address", d.Name)
 	case d.BaseURL != "":
 		return Model{Endpoint: Endpoint{Provider: vendor.Provider, BaseURL: d.BaseURL}}, nil
-	case main.Name != "" && (d.Provider == "" || d.Provider == main.Provider):
+	case main.Name != "" && (d.Provider == "" || d.Provider == cmp.Or(main.Provider, "openai")):
 		if d.Model != "" {
 			main.Fallback = nil // it asked for that model, and no other
 		}

@@ -27,6 +27,8 @@ const (
 	maxInstructions = 8 << 10
 	maxTools        = 64
 	maxName         = 64
+	// maxInherited bounds the lists of tools that pile up as agents make agents.
+	maxInherited = 16 << 10
 
 	// turnTimeout is only a backstop, since the loop bounds a prompt's time.
 	turnTimeout = 6 * time.Hour

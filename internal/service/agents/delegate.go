@@ -72,7 +72,7 @@ func (s *Service) delegate(ctx context.Context, d Delegate, args delegateArgs) (
 	}
 	key := "@" + d.Name // which no spawned agent's id can be
 	result, err := s.ask(ctx, addressee{
-		key: key, id: d.Name, sessionStem: key, maker: tools.Principal{Origin: tools.Config}, limits: limits{d.Tools},
+		key: key, id: d.Name, sessionStem: key, maker: tools.Principal{Origin: tools.Config}, tools: d.Tools,
 		maxDepth: min(cmp.Or(d.MaxDepth, maxDepth), maxDepth),
 		task:     agent.Task{Instructions: d.Instructions, Model: d.Model, MaxRounds: d.MaxRounds},
 	}, message)

@@ -126,7 +126,7 @@ func (s *Service) activate(ctx context.Context, args activateArgs) (instance, er
 	}
 	made := record{
 		ID: handPrefix + t.id, profile: profile{Name: handPrefix + t.id, Instructions: t.Instructions, Model: t.Model, Tools: t.Tools},
-		Maker: tools.Caller(ctx), Within: turnOf(ctx).limits, Hand: t.id,
+		Maker: tools.Caller(ctx), Hand: t.id,
 	}
 	if len(args.Config) > 0 {
 		var text bytes.Buffer

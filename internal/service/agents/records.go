@@ -29,9 +29,8 @@ type profile struct {
 type record struct {
 	ID string `json:"id"`
 	profile
+	// Maker includes the limit on tools that it was under.
 	Maker tools.Principal `json:"maker"`
-	// Within are the limits that its maker was under.
-	Within limits `json:"within,omitempty"`
 
 	Hand       string          `json:"hand,omitempty"`
 	HandConfig json.RawMessage `json:"hand_config,omitempty"`
@@ -55,7 +54,7 @@ func party(who tools.Principal) tools.Principal {
 	if who.Origin.Local() {
 		return tools.Principal{Origin: tools.CLI}
 	}
-	who.Model = false
+	who.Model, who.Only = false, ""
 	return who
 }
 
@@ -151,6 +150,9 @@ func (s *Service) resolve(who tools.Principal, wanted string) (record, error) {
 // add stores a new agent, unless choose finds that one of the maker's running agents
 // will do. choose may give the new one its id.
 func (s *Service) add(made record, choose func(made *record, running []record) *record) (result record, existed bool, err error) {
+	if len(made.Maker.Only) > maxInherited {
+		return result, false, tools.Errorf(tools.TooLarge, "too many agents have made each other in a line").WithHint("do the work yourself")
+	}
 	made.Maker, made.Created = durable(made.Maker), now()
 	err = s.options.Store.Update(func(tx *bolt.Tx) error {
 		all, err := everyRecord(tx)

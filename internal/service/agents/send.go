@@ -33,7 +33,7 @@ func (s *Service) send(ctx context.Context, args sendArgs) (answer, error) {
 		return answer{}, err
 	}
 	return s.ask(ctx, addressee{
-		key: r.key(), id: r.idFor(who), sessionStem: r.ID, maker: r.Maker, limits: r.Within.and(r.Tools), maxDepth: maxDepth,
+		key: r.key(), id: r.idFor(who), sessionStem: r.ID, maker: r.Maker, tools: r.Tools, maxDepth: maxDepth,
 		task:  agent.Task{Instructions: r.instructions(), Model: model, MaxRounds: min(r.MaxRounds, settings.MaxRounds)},
 		admit: func(c conversation) error { return s.enrol(r, c) },
 	}, args.Message)

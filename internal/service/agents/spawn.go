@@ -109,7 +109,7 @@ func (s *Service) spawn(ctx context.Context, args spawnArgs) (spawned, error) {
 	if args.ID == "" {
 		choose = idFromName
 	}
-	r, existed, err := s.add(record{ID: args.ID, profile: m.profile, Maker: who, Within: turnOf(ctx).limits}, choose)
+	r, existed, err := s.add(record{ID: args.ID, profile: m.profile, Maker: who}, choose)
 	if existed {
 		return spawned{shown: r.show(who), Note: "it was running already, and is unchanged; to change it, use agent_kill first"}, err
 	}
@@ -126,7 +126,7 @@ func idFromName(made *record, running []record) *record {
 	made.ID, made.Name = stem, cmp.Or(made.Name, stem)
 	for n := 2; ; n++ {
 		taken := sameID(made, running)
-		if taken == nil || reflect.DeepEqual(taken.profile, made.profile) && slices.EqualFunc(taken.Within, made.Within, slices.Equal) {
+		if taken == nil || reflect.DeepEqual(taken.profile, made.profile) && taken.Maker.Only == made.Maker.Only {
 			return taken
 		}
 		made.ID = fmt.Sprint(stem, "-", n)

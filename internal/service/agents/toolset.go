@@ -21,7 +21,7 @@ func CheckTools(patterns []string) error {
 			WithHint(`use globs such as "hardware_*"`)
 	}
 	for _, pattern := range patterns {
-		if _, err := path.Match(pattern, ""); err != nil || pattern == "" || len(pattern) > maxName || strings.ContainsAny(pattern, ", \t\n") {
+		if _, err := path.Match(pattern, ""); err != nil || pattern == "" || len(pattern) > maxName || strings.ContainsAny(pattern, ",; \t\n") {
 			return tools.Errorf(tools.InvalidArgs, "%s is neither a tool's name nor a glob", names.Quote(pattern)).
 				WithHint(`write a list such as ["file_read", "hardware_*"]`)
 		}
@@ -29,11 +29,20 @@ func CheckTools(patterns []string) error {
 	return nil
 }
 
-func (t toolset) unlimited() bool { return slices.Contains(t, "*") }
+// globs is the set as a task takes it.
+func (t toolset) globs() []string {
+	if slices.Contains(t, "*") {
+		return nil
+	}
+	globs := []string{}
+	for _, pattern := range t {
+		globs = append(globs, strings.Replace(strings.ToLower(pattern), "rune__", "rune@", 1))
+	}
+	return globs
+}
 
 func (t toolset) has(tool tools.Info) bool {
-	return slices.ContainsFunc(t, func(pattern string) bool {
-		pattern = strings.Replace(strings.ToLower(pattern), "rune__", "rune@", 1)
+	return t.globs() == nil || slices.ContainsFunc(t.globs(), func(pattern string) bool {
 		matched, _ := path.Match(pattern, tool.Name) // CheckTools has passed it
 		return matched || slices.Contains(tool.Aliases, pattern)
 	})
@@ -47,28 +56,6 @@ func (t toolset) missing(all []tools.Info) (missing []string) {
 		}
 	}
 	return missing
-}
-
-// limits are toolsets that all apply: an agent's own, and those of the agents that
-// made it or wait for it. Globs cannot be intersected, so each is kept.
-type limits []toolset
-
-// and is in a fixed order and has no repeats, so that equal limits look equal.
-func (l limits) and(more ...toolset) limits {
-	all := slices.DeleteFunc(slices.Concat(l, more), toolset.unlimited)
-	slices.SortFunc(all, slices.Compare)
-	return slices.CompactFunc(all, slices.Equal)
-}
-
-// allowed names the tools that are within every limit.
-func (l limits) allowed(all []tools.Info) []string {
-	allowed := []string{}
-	for _, tool := range all {
-		if !slices.ContainsFunc(l, func(t toolset) bool { return !t.has(tool) }) {
-			allowed = append(allowed, tool.Name)
-		}
-	}
-	return allowed
 }
 
 func missingNote(missing []string) string {

@@ -17,7 +17,6 @@ type turn struct {
 	// key tells the agent from all others, and id is what its sender calls it.
 	key, id      string
 	conversation conversation
-	limits       limits
 	// outer is the turn that waits for this one. Outside all turns is one of depth 0.
 	outer *turn
 	depth int
@@ -45,7 +44,7 @@ type addressee struct {
 	key, id     string
 	sessionStem string
 	maker       tools.Principal
-	limits      limits
+	tools       toolset
 	// task lacks the rights, the session, the tools and the prompt.
 	task     agent.Task
 	maxDepth int
@@ -69,16 +68,15 @@ func (s *Service) ask(ctx context.Context, to addressee, message string) (answer
 			WithHint("answer it yourself")
 	}
 	task := to.task
-	task.Prompt, task.Who = message, sender.And(to.maker)
+	task.Who = sender.And(to.maker)
 	task.Who.Model = true
-	t := &turn{key: to.key, id: to.id, limits: outer.limits.and(to.limits...), outer: outer, depth: outer.depth + 1, done: make(chan struct{})}
-	if len(t.limits) > 0 {
-		task.Tools = t.limits.allowed(s.options.Registry.List())
-		task.NoTools = len(task.Tools) == 0
-	}
-	task.Session = to.session(sender, t.limits)
-	t.conversation = conversation{durable(task.Who), task.Session}
+	task.Prompt, task.Session = message, to.session(sender)
+	task.Tools, task.NoTools = to.tools.globs(), len(to.tools) == 0
 
+	t := &turn{
+		key: to.key, id: to.id, conversation: conversation{durable(task.Who), task.Session},
+		outer: outer, depth: outer.depth + 1, done: make(chan struct{}),
+	}
 	ctx, t.cancel = context.WithCancelCause(context.WithValue(ctx, turnKey{}, t))
 	defer t.cancel(nil)
 	if err := s.begin(t, sender); err != nil {
@@ -96,12 +94,12 @@ func (s *Service) ask(ctx context.Context, to addressee, message string) (answer
 
 // session is apart for each party and each limit on tools. So nobody reads what another
 // said, and nobody's words are read again in a turn that may do more.
-func (to addressee) session(sender tools.Principal, effective limits) string {
-	name := "agent:" + to.sessionStem
-	if party(sender) == party(to.maker) && len(effective) == len(to.limits.and()) {
+func (to addressee) session(sender tools.Principal) string {
+	name, only := "agent:"+to.sessionStem, sender.And(to.maker).Only
+	if party(sender) == party(to.maker) && only == to.maker.Only {
 		return name
 	}
-	terms, _ := json.Marshal([]any{to.key, party(sender), effective}) // only strings
+	terms, _ := json.Marshal([]any{to.key, party(sender), only}) // only strings
 	digest := sha256.Sum256(terms)
 	return fmt.Sprintf("%s#%x", name, digest[:12])
 }
