@@ -44,6 +44,7 @@ func TestSpawningAgainChangesNothing(t *testing.T) {
 	c.fails("agent_spawn", `{"agent_id": "hand:coder"}`, tools.InvalidArgs, "hand_activate")
 	c.fails("agent_spawn", `{"agent_id": "mqtt/a"}`, tools.InvalidArgs, "not a valid name")
 	c.fails("agent_spawn", `{"tools": ["["]}`, tools.InvalidArgs, "glob")
+	c.fails("agent_spawn", `{"manifest": ""}`, tools.InvalidArgs, "empty")
 	c.fails("agent_spawn", fmt.Sprintf(`{"system_prompt": %q}`, strings.Repeat("a", 9000)), tools.TooLarge, "8192")
 }
 

@@ -82,7 +82,7 @@ func (s *Service) Configure(settings Settings) []*tools.Tool {
 	return []*tools.Tool{
 		tools.New(tools.Spec[spawnArgs]{
 			Name: "agent_spawn", Description: "Make a sub-agent with its own instructions and tools.",
-			Risk: write, Aliases: runes("spawn"), Screen: s.screenSpawn,
+			Risk: write, Aliases: runes("spawn"), Adapt: refuseEmptyManifest, Screen: s.screenSpawn,
 		}, s.spawn),
 		tools.New(tools.Spec[struct{}]{
 			Name: "agent_list", Description: "List the sub-agents.", Risk: read, Aliases: runes("list"),

@@ -30,6 +30,14 @@ type spawned struct {
 	Note    string   `json:"note,omitempty"`
 }
 
+// refuseEmptyManifest keeps a file that failed to load from making an agent with every tool.
+func refuseEmptyManifest(args map[string]any) error {
+	if len(args) == 1 && (args["manifest"] == "" || args["manifest_toml"] == "") {
+		return tools.Errorf(tools.InvalidArgs, "the manifest is empty").WithHint("give its text, or a name and a system_prompt")
+	}
+	return nil
+}
+
 // screenSpawn keeps a manifest that holds a secret out of the audit log.
 func (s *Service) screenSpawn(_ tools.Principal, args spawnArgs) error {
 	_, _, err := s.describe(args)
