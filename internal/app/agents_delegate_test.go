@@ -64,6 +64,13 @@ func TestADelegatesKeyGoesOnlyToItsOwnServer(t *testing.T) {
 	}
 }
 
+func TestTheModelFindsTheDelegates(t *testing.T) {
+	c := newCrew(t, "[[agents]]\nname = 'oracle'\ndescription = 'knows datasheets'\nmodel = 'big'")
+	c.model.Add(model.Call("tool_search", `{"query": "datasheets"}`), model.Call("delegate", `{"agent": "oracle", "prompt": "Vmax?"}`), model.Say("5.5 V"), model.Say("done"))
+	c.ok("prompt", `{"prompt": "what can the chip take?"}`, "5.5 V")
+	c.has(string(c.model.Requests()[1].Body), "oracle: knows datasheets", `"enum":["oracle"]`)
+}
+
 func TestDelegateFollowsTheConfig(t *testing.T) {
 	c := newCrew(t, "")
 	c.fails("delegate", `{"agent": "expert", "prompt": "hi"}`, tools.Unavailable, "[[agents]]")
