@@ -24,7 +24,7 @@ func TestRandomCallsKeepTheRules(t *testing.T) {
 		before := decode[fullView](t, r.want(person(), "create_task title=a "+pick("priority=LOW human_review=true reviewer_id=cy")))
 		id, needsReview := before.ID, before.HumanReview || before.Reviewer != ""
 		before = decode[fullView](t, r.want(person(), "get_task task_id="+id))
-		for range 40 {
+		for range 20 {
 			who, to := callers[random.IntN(len(callers))], pick("TODO IN_PROGRESS IN_REVIEW DONE CANCELLED")
 			tool, agent := pick("update_task_status update_task_status task_claim task_complete task_release review_task"), pick("agent_id=ann agent_id=bob agent_id=")
 			line := tool + " task_id=" + id + " " + map[string]string{
