@@ -60,7 +60,7 @@ func encodeRequest(draft *remote.Draft) any {
 		tool.Function.Name, tool.Function.Description, tool.Function.Parameters = info.Name, info.Description, info.Parameters
 		chat.Tools = append(chat.Tools, tool)
 	}
-	// Try's order is the order of blame, and a complaint about stream_options has "stream" in it.
+	// The first to be tried is the first to be blamed.
 	if draft.OnText != nil {
 		withUsage := draft.Try("stream_options", "include_usage")
 		chat.Stream = draft.Try("streaming", "to stream", "with stream", "'stream'")

@@ -140,16 +140,13 @@ func isStream(body *bufio.Reader) bool {
 func (s *Server) stallLimit() time.Duration { return max(s.options.Timeout/5, time.Minute) }
 
 func (s *Server) readStream(e exchange, body io.Reader, cancel context.CancelCauseFunc) error {
-	// The watch starts at the first event: a slow host reads a prompt for minutes.
+	watched := &watchedReader{Reader: body, stalled: func() { cancel(errStalled) }}
 	err := e.stream(func(yield func(sse.Event, error) bool) {
-		stopWatch := func() bool { return false }
-		defer func() { stopWatch() }()
-		for event, err := range sse.Events(body) {
-			stopWatch()
+		for event, err := range sse.Events(watched) {
+			watched.limit = s.stallLimit() // not before the first event: a slow host reads a prompt for minutes
 			if (len(event.Data) > 0 || err != nil) && !yield(event, err) {
 				return
 			}
-			stopWatch = time.AfterFunc(s.stallLimit(), func() { cancel(errStalled) }).Stop
 		}
 	})
 	if said, ok := errors.AsType[*Complaint](err); ok {
@@ -162,6 +159,20 @@ func (s *Server) readStream(e exchange, body io.Reader, cancel context.CancelCau
 		return s.unreachable(err)
 	}
 	return s.unreadable(e, nil, err)
+}
+
+// watchedReader calls stalled when a read outlasts its limit, if it has one.
+type watchedReader struct {
+	io.Reader
+	limit   time.Duration
+	stalled func()
+}
+
+func (r *watchedReader) Read(buffer []byte) (int, error) {
+	if r.limit > 0 {
+		defer time.AfterFunc(r.limit, r.stalled).Stop()
+	}
+	return r.Reader.Read(buffer)
 }
 
 var errTooLong = errors.New("too long")

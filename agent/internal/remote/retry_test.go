@@ -129,6 +129,7 @@ func TestWhatIsSentAgainAndWhen(t *testing.T) {
 		"a slow model":        {[]move{failure(time.Hour, nil)}, false, 1, 10 * minute, 10 * minute, "timeout did not answer", true},
 		"a slow start":        {[]move{drip(5*minute-second, ":\n\n", "data: OK\n\ndata: .\n\n")}, false, 1, 9 * minute, 10 * minute, "OK", false},
 		"a slow stream":       {[]move{drip(100*second, "data: O\n\n", "data: K\n\n", "data: .\n\n")}, false, 1, 5 * minute, 5 * minute, "OK", false},
+		"kept alive":          {[]move{drip(100*second, "data: OK\n\n", ": busy\n\n", "data: .\n\n")}, false, 1, 5 * minute, 5 * minute, "OK", false},
 		"a stall":             {[]move{drip(0, "data: O\n\n")}, false, 1, 2 * minute, 2 * minute, "timeout fell silent", true},
 		"cut after text":      {[]move{answer(200, "data: O\n\n")}, false, 1, 0, 0, "unavailable cut short", true},
 		"cut while thinking":  {[]move{answer(200, "data: <think>Hm\n\n"), ok}, false, 2, second / 2, second, "OK", false},
