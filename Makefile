@@ -10,7 +10,7 @@ HA_ENV = $(CURDIR)/bin/homeassistant-$(shell $(PYTHON) -c 'import sys; print(sys
 LLAMA = $(CURDIR)/bin/llama
 MODELS = $(LLAMA)/SmolLM2-135M-Instruct.gguf $(LLAMA)/all-MiniLM-L6-v2.gguf
 
-.PHONY: help build demo test sweep homeassistant realmodel lint cross fuzz bench
+.PHONY: help build demo test sweep homeassistant realmodel eval lint cross fuzz bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -39,6 +39,9 @@ homeassistant: ## Install Home Assistant in bin/ and test against it; PYTHON is 
 
 realmodel: $(MODELS) ## Fetch two tiny models into bin/ and test against llama.cpp's llama-server
 	EDGECLAW_TEST_MODELS=$(LLAMA) $(TEST) -count=1 -p 1 -timeout 30m -v -run RealModel $(TESTFLAGS) ./...
+
+eval: ## Put hardware tasks to the model MODEL at URL, and score it; ARGS=-h has more
+	@$(GO) run ./internal/eval -url "$(URL)" $(if $(MODEL),-name "$(MODEL)") $(ARGS)
 
 $(LLAMA)/%.gguf: | $(LLAMA)/bin/hf
 	$(LLAMA)/bin/python internal/testenv/llama/convert.py $(if $(filter Smol%,$*),HuggingFaceTB,sentence-transformers)/$* $@

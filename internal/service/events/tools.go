@@ -19,7 +19,7 @@ import (
 // ownNames are those of edgeclaw's events, with * for any ending.
 const ownNames = `approval_* board_plugged board_power board_resumed board_unplugged config_refused config_reloaded
 	disk_full disk_recovered events_lost flash flash_orphaned flash_recovered job_paused outbox_* pin_made_safe
-	snapshot_failed state_lost values_fresh values_stale watch_blind watch_failed watch_recovered workflow_finished`
+	snapshot_failed state_lost task_review_wanted values_fresh values_stale watch_blind watch_failed watch_recovered workflow_finished`
 
 // CheckName accepts a name that a caller may publish under.
 func CheckName(name string) error {
