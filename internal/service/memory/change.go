@@ -92,7 +92,7 @@ func supersede(tx *bolt.Tx, next record, phrase string) (result stored, err erro
 		result.Replaced = append(result.Replaced, shown{Key: old.Key, From: source(old.Maker)})
 	}
 	next.Category = cmp.Or(next.Category, defaultCategory)
-	if taken && len(olds) == 1 && old.text() == next.text() && old.size() == next.size() {
+	if taken && len(olds) == 1 && old.Key == next.Key && bytes.Equal(old.Value, next.Value) {
 		next.ID = old.ID // and with it the postings and the vector
 		return result, store.Put(tx, recordBucket, foldKey(next.Key), next)
 	}
@@ -104,17 +104,16 @@ func exchange(tx *bolt.Tx, olds []record, next record) error {
 	if err != nil {
 		return err
 	}
-	after := totals{Memories: before.Memories + 1 - len(olds), Bytes: before.Bytes + next.size()}
 	for _, old := range olds {
-		after.Bytes -= old.size()
 		if err := remove(tx, old); err != nil {
 			return err
 		}
 	}
-	if err := checkRoom(next.Maker, before, after); err != nil {
+	if err := insert(tx, next); err != nil {
 		return err
 	}
-	return insert(tx, next)
+	after, err := readTotals(tx)
+	return cmp.Or(err, checkRoom(next.Maker, before, after))
 }
 
 func (r record) contains(phrase string) bool {

@@ -25,7 +25,9 @@ const (
 	totalsKey    = "totals"
 
 	maxMemories = 20_000
-	maxBytes    = 16 << 20
+	maxBytes    = 32 << 20
+	// termCost is about what a term takes in the index, which can dwarf the text.
+	termCost = 48
 )
 
 type record struct {
@@ -48,8 +50,6 @@ type totals struct {
 func foldKey(key string) []byte { return []byte(strings.ToLower(key)) }
 
 func idKey(id uint32) []byte { return binary.BigEndian.AppendUint32(nil, id) }
-
-func (r record) size() int { return len(r.Key) + len(r.Value) }
 
 // text is what a search looks at.
 func (r record) text() string { return r.Key + ": " + r.valueText() }
@@ -109,12 +109,15 @@ func readTotals(tx *bolt.Tx) (totals, error) {
 	return sum, err
 }
 
-func addToTotals(tx *bolt.Tx, memories, size, terms int) error {
+// addToTotals takes away when sign is -1.
+func addToTotals(tx *bolt.Tx, sign int, change totals) error {
 	sum, err := readTotals(tx)
 	if err != nil {
 		return err
 	}
-	return store.Put(tx, metaBucket, []byte(totalsKey), totals{max(sum.Memories+memories, 0), max(sum.Bytes+size, 0), max(sum.Terms+terms, 0)})
+	return store.Put(tx, metaBucket, []byte(totalsKey), totals{
+		max(sum.Memories+sign*change.Memories, 0), max(sum.Bytes+sign*change.Bytes, 0), max(sum.Terms+sign*change.Terms, 0),
+	})
 }
 
 // insert gives r its id. Its key must be free.
@@ -131,14 +134,14 @@ func insert(tx *bolt.Tx, r record) error {
 		return tools.Errorf(tools.TooLarge, "memories have been stored %d times, which is the limit", id)
 	}
 	r.ID, ids.FillPercent = uint32(id), 1
-	length, err := indexWords(tx, r)
-	return errors.Join(err, ids.Put(idKey(r.ID), foldKey(r.Key)), store.Put(tx, recordBucket, foldKey(r.Key), r), addToTotals(tx, 1, r.size(), length))
+	share, err := indexWords(tx, r)
+	return errors.Join(err, ids.Put(idKey(r.ID), foldKey(r.Key)), store.Put(tx, recordBucket, foldKey(r.Key), r), addToTotals(tx, 1, share))
 }
 
 func remove(tx *bolt.Tx, r record) error {
-	length, err := unindexWords(tx, r)
+	share, err := unindexWords(tx, r)
 	for slot := range keptSpaces {
 		err = errors.Join(err, store.Delete(tx, vectorBucket(slot), idKey(r.ID)))
 	}
-	return errors.Join(err, store.Delete(tx, idBucket, idKey(r.ID)), store.Delete(tx, recordBucket, foldKey(r.Key)), addToTotals(tx, -1, -r.size(), -length))
+	return errors.Join(err, store.Delete(tx, idBucket, idKey(r.ID)), store.Delete(tx, recordBucket, foldKey(r.Key)), addToTotals(tx, -1, share))
 }

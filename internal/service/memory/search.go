@@ -32,7 +32,8 @@ type meaning struct {
 	query probe
 	least float32
 	// fresh has vectors, made for this search alone, of memories that wait for theirs.
-	fresh map[uint32]vector
+	fresh  map[uint32]vector
+	behind bool // some memories wait for their vectors
 }
 
 type candidate struct {
@@ -61,8 +62,8 @@ func (s *Service) search(ctx context.Context, query string, limit int) (result r
 			return err
 		}
 		if m != nil && compared < sum.Memories {
-			notes = append(notes, fmt.Sprintf("%d of %d memories have no vector yet, and were searched by words only", sum.Memories-compared, sum.Memories))
-			if !s.running.Load() {
+			notes = append(notes, fmt.Sprintf("%d of %d memories have no vector, and were searched by words only", sum.Memories-compared, sum.Memories))
+			if m.behind && !s.running.Load() {
 				notes = append(notes, "`edgeclaw call memory_reindex` makes them")
 			}
 		}
@@ -123,7 +124,7 @@ func (s *Service) embedQuery(ctx context.Context, e *endpoint, query string) (*m
 		return nil, err
 	}
 	// What was stored a moment ago, or with no daemon, is found by meaning too.
-	if len(waiting) > 0 && len(waiting) <= batchSize {
+	if m.behind = len(waiting) > 0; m.behind && len(waiting) <= batchSize {
 		if again, made, err := e.embed(ctx, e.documents(waiting)...); err == nil && m.space.madeBy(e.Embedding, again) {
 			for i, r := range waiting {
 				m.fresh[r.ID] = made[i]

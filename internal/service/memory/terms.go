@@ -38,7 +38,7 @@ func analyse(text string, pieces bool) (terms []term) {
 			terms = append(terms, term{clip(stem(text), maxTerm), extra})
 		}
 	}
-	var last string
+	var last, compound string // the word before, and all that are tied to it
 	for _, w := range splitWords(text) {
 		whole := trimHex(strings.ToLower(string(w.written)))
 		if unspaced(w.written[0]) {
@@ -48,7 +48,7 @@ func analyse(text string, pieces bool) (terms []term) {
 					add(string(w.written[i-1:i+1]), false)
 				}
 			}
-			last = ""
+			last, compound = "", ""
 			continue
 		}
 		if w.gap == "'" && len(whole) <= 2 && last != "" { // it's, we've
@@ -57,6 +57,12 @@ func analyse(text string, pieces bool) (terms []term) {
 		add(whole, false)
 		if joins(last, w.gap, whole) {
 			add(last+whole, true)
+		}
+		if w.gap != "_" && w.gap != "-" || len(compound) > maxTerm {
+			compound = ""
+		}
+		if compound += whole; len(compound) > len(last+whole) {
+			add(compound, true)
 		}
 		if pieces && !strings.HasPrefix(whole, "0x") {
 			for _, piece := range piecesOf(w.written) {
@@ -137,7 +143,7 @@ func unspaced(r rune) bool {
 func plain(r rune) rune {
 	const (
 		marked = "àáâãäåāăąçćčďèéêëēėęěğìíîïīıłñńňòóôõöøōőřśşšșťțùúûüūůűýÿźżžёйςάέήίόύώμµ²³’"
-		bare   = "aaaaaaaaacccdeeeeeeeegiiiiiilnnnoooooooorssssttuuuuuuuyyzzzеиσαεηιουωμμ23'"
+		bare   = "aaaaaaaaacccdeeeeeeeegiiiiiilnnnoooooooorssssttuuuuuuuyyzzzеиσαεηιουωuu23'"
 	)
 	switch {
 	case r < utf8.RuneSelf:

@@ -39,14 +39,14 @@ func countTerms(r record) (counts map[string]int, length int) {
 	return counts, min(length, math.MaxUint16)
 }
 
-func indexWords(tx *bolt.Tx, r record) (length int, err error) {
+func indexWords(tx *bolt.Tx, r record) (totals, error) {
 	return editPostings(tx, r, func(postings []byte, count, length int) []byte {
 		postings = binary.BigEndian.AppendUint16(postings, uint16(r.ID%blockSize))
 		return binary.BigEndian.AppendUint16(append(postings, byte(count)), uint16(length))
 	})
 }
 
-func unindexWords(tx *bolt.Tx, r record) (length int, err error) {
+func unindexWords(tx *bolt.Tx, r record) (totals, error) {
 	return editPostings(tx, r, func(postings []byte, _, _ int) []byte {
 		for at := 0; at+postingSize <= len(postings); at += postingSize {
 			if binary.BigEndian.Uint16(postings[at:]) == uint16(r.ID%blockSize) {
@@ -57,10 +57,11 @@ func unindexWords(tx *bolt.Tx, r record) (length int, err error) {
 	})
 }
 
-func editPostings(tx *bolt.Tx, r record, edit func(postings []byte, count, length int) []byte) (int, error) {
+// editPostings returns the record's share of the totals.
+func editPostings(tx *bolt.Tx, r record, edit func(postings []byte, count, length int) []byte) (totals, error) {
 	index, err := tx.CreateBucketIfNotExists([]byte(wordBucket))
 	if err != nil {
-		return 0, err
+		return totals{}, err
 	}
 	counts, length := countTerms(r)
 	for _, text := range slices.Sorted(maps.Keys(counts)) {
@@ -71,10 +72,10 @@ func editPostings(tx *bolt.Tx, r record, edit func(postings []byte, count, lengt
 			err = index.Put(key, postings)
 		}
 		if err != nil {
-			return 0, err
+			return totals{}, err
 		}
 	}
-	return length, nil
+	return totals{Memories: 1, Bytes: len(r.Key) + len(r.Value) + termCost*len(counts), Terms: length}, nil
 }
 
 // eachBlock visits a term's postings where they lie in the file.
