@@ -30,7 +30,7 @@ func TestAnMQTTSenderCannotReplaceTheUsersMemory(t *testing.T) {
 }
 
 func TestRealModelTheDaemonEmbedsWhatWasStoredBeforeItHadAModel(t *testing.T) {
-	server, h := llama.Start(t, llama.Embedding, "--embeddings"), newHost(t, "")
+	server, h := llama.Start(t, llama.Embedding, "--embeddings", "--log-disable"), newHost(t, "")
 	daemon := h.daemon()
 	h.run("call", "memory_store", "key=hens", "value=There are five hens, and they are fed at dusk.")
 	for i := range 20 {

@@ -89,7 +89,7 @@ func (s *Service) lookUp(who tools.Principal, key string) (result recalled, err 
 		if err != nil {
 			return err
 		}
-		ranked, _ := rank(tx, scoreWords(tx, sum, queryTerms(key)), nil)
+		ranked, _ := rank(tx, sum, queryTerms(key), nil)
 		similar, err := load(tx, who, ranked, 3)
 		for _, memory := range similar {
 			result.Similar = append(result.Similar, memory.Key)

@@ -35,6 +35,9 @@ func (r *rig) examine(questions []entry, mode string) (m marks) {
 			r.t.Fatalf("%q: %s", question.text, encode(got))
 		}
 		place := slices.Index(keys(got), question.key)
+		if mode == "hybrid" && place != 0 && got.Found {
+			r.t.Logf("%q finds %q, and wants %s", question.text, keys(got), question.key)
+		}
 		for count, holds := range map[*int]bool{&m.Asked: true, &m.First: place == 0, &m.InFive: place >= 0, &m.Answered: got.Found} {
 			if holds {
 				*count++
@@ -52,7 +55,7 @@ func TestWordsAloneFindEveryIdentifier(t *testing.T) {
 }
 
 func TestRealModelRecall(t *testing.T) {
-	client, err := openai.New(openai.Options{BaseURL: llama.Start(t, llama.Embedding, "--embeddings") + "/v1", Model: llama.Embedding})
+	client, err := openai.New(openai.Options{BaseURL: llama.Start(t, llama.Embedding, "--embeddings", "--log-disable") + "/v1", Model: llama.Embedding})
 	testenv.Must(t, err)
 	r := newRig(t, Embedding{})
 	questions, lexical, hybrid := r.shed(), map[string]marks{}, map[string]marks{}

@@ -20,6 +20,8 @@ const (
 	meaningShare = 0.7
 	// minWords is the least part of a query that finds a memory by words alone.
 	minWords = 0.2
+	// minWordsIfFar is the same for one that the model takes to be about something else.
+	minWordsIfFar = 0.4
 	// minOfBest drops the tail behind a good match.
 	minOfBest = 0.5
 	// rest is how long recalls leave a failed endpoint alone.
@@ -57,7 +59,7 @@ func (s *Service) search(ctx context.Context, query string, limit int) (result r
 			return err
 		}
 		terms := queryTerms(query)
-		ranked, compared := rank(tx, scoreWords(tx, sum, terms), m)
+		ranked, compared := rank(tx, sum, terms, m)
 		if result.Memories, err = load(tx, tools.Caller(ctx), ranked, limit); err != nil {
 			return err
 		}
@@ -134,15 +136,23 @@ func (s *Service) embedQuery(ctx context.Context, e *endpoint, query string) (*m
 	return m, nil
 }
 
-// rank puts the best first, and of equals the newest. It uses up words.
-func rank(tx *bolt.Tx, words map[uint32]float32, m *meaning) (ranked []candidate, compared int) {
+// rank puts the best first, and of equals the newest.
+func rank(tx *bolt.Tx, sum totals, query []term, m *meaning) (ranked []candidate, compared int) {
+	words, named := scoreWords(tx, sum, query), scoreWords(tx, sum, rareIdentifiers(tx, query))
+	consider := func(c candidate, matches bool) {
+		if len(named) > 0 { // a model can hardly tell A1 from A2
+			c.score = (c.score + named[c.id]) / 2
+		}
+		if matches || named[c.id] > 0 {
+			ranked = append(ranked, c)
+		}
+	}
 	if m != nil {
 		compare := func(id uint32, v vector) {
 			near, shared := m.space.similarity(m.query.cosine(v)), words[id]
 			delete(words, id)
-			if compared++; near >= m.least || shared >= minWords {
-				ranked = append(ranked, candidate{id, meaningShare*near + (1-meaningShare)*shared, shared > 0, near >= m.least})
-			}
+			compared++
+			consider(candidate{id, meaningShare*near + (1-meaningShare)*shared, shared > 0, near >= m.least}, near >= m.least || shared >= minWordsIfFar)
 		}
 		for id, v := range m.fresh {
 			compare(id, v)
@@ -154,12 +164,20 @@ func rank(tx *bolt.Tx, words map[uint32]float32, m *meaning) (ranked []candidate
 		})
 	}
 	for id, shared := range words {
-		if shared >= minWords {
-			ranked = append(ranked, candidate{id: id, score: shared, byWords: true})
-		}
+		consider(candidate{id: id, score: shared, byWords: true}, shared >= minWords)
 	}
 	slices.SortFunc(ranked, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(b.id, a.id)) })
 	return ranked, compared
+}
+
+// rareIdentifiers are those that name a few memories, rather than a topic as I2C does.
+func rareIdentifiers(tx *bolt.Tx, query []term) (rare []term) {
+	for _, text := range identifiers(query) {
+		if count := memoriesWith(tx, text); count > 0 && count <= defaultLimit {
+			rare = append(rare, term{text: text})
+		}
+	}
+	return rare
 }
 
 // load reads only the records that it returns, and those that who may not see.

@@ -45,6 +45,24 @@ func TestNothingIsFoundWhereNothingMatches(t *testing.T) {
 	}
 }
 
+func TestAnIdentifierOutweighsTheWordsAroundIt(t *testing.T) {
+	m := &thesaurus{dimensions: 384}
+	r := newRig(t, Embedding{Model: "deaf to pins", Embedder: embedFunc(func(texts []string) [][]float32 {
+		for i := range texts {
+			texts[i] = strings.NewReplacer("A1", "", "A2", "").Replace(texts[i])
+		}
+		vectors, _ := m.Embed(t.Context(), texts)
+		return vectors
+	})})
+	r.remember("sensor", "A1")
+	r.remember("battery", "A2")
+	if got := r.ask("sensor A2"); got.Mode != "hybrid" || keys(got)[0] != "battery" {
+		t.Errorf("got %s", encode(got))
+	}
+	r.Configure(Embedding{})
+	r.finds("please tell me exactly whatever thing somebody once wired, long ago, onto A2", "lexical", "battery")
+}
+
 func TestANearMissAtAnIdentifierIsSaidToBeOne(t *testing.T) {
 	r := newRig(t, Embedding{})
 	r.remember("pump", "relay on GPIO17")
