@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
@@ -68,9 +69,11 @@ func BenchmarkRecall(b *testing.B) {
 					b.Fatalf("got %s", encode(got))
 				}
 			}
+			before := cpuTime(b)
 			for i := 0; b.Loop(); i++ {
 				r.ask(queries[i%len(queries)])
 			}
+			b.ReportMetric(float64(cpuTime(b)-before)/float64(b.N), "cpu-ns/op")
 			b.ReportMetric(float64(r.diskBytes(buckets))/memories, "disk-B/memory")
 			runtime.GC()
 			var heap runtime.MemStats
@@ -78,6 +81,13 @@ func BenchmarkRecall(b *testing.B) {
 			b.ReportMetric(float64(heap.HeapAlloc), "live-heap-B")
 		})
 	}
+}
+
+// cpuTime is what a busy machine does not add to.
+func cpuTime(b *testing.B) int64 {
+	var usage syscall.Rusage
+	testenv.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return usage.Utime.Nano() + usage.Stime.Nano()
 }
 
 func (r *rig) diskBytes(buckets []string) (size int) {
