@@ -3,6 +3,7 @@ package agent_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 
@@ -131,4 +132,63 @@ func transcript(messages []model.Message) string {
 
 func overflow() model.Step {
 	return model.Raw(400, `{"error":{"message":"too much","code":"context_length_exceeded"}}`)
+}
+
+// script is a model that gives these responses in turn, a byte at a time if asked to stream.
+type script struct {
+	responses []agent.Response
+	requests  []agent.Request
+}
+
+func saying(texts ...string) *script {
+	s := &script{}
+	for _, text := range texts {
+		s.responses = append(s.responses, agent.Response{Text: text})
+	}
+	return s
+}
+
+// calling is a round of calls, each a tool's name and perhaps its arguments.
+func calling(calls ...string) (response agent.Response) {
+	for _, call := range calls {
+		tool, args, _ := strings.Cut(call, " ")
+		response.Calls = append(response.Calls, agent.Call{Tool: tool, Args: args})
+	}
+	return response
+}
+
+// rounds is a script that ends with an answer.
+func rounds(responses ...agent.Response) *script {
+	return &script{responses: append(responses, agent.Response{Text: "done"})}
+}
+
+func (s *script) Complete(_ context.Context, request agent.Request) (agent.Response, error) {
+	if s.requests = append(s.requests, request); len(s.responses) == 0 {
+		return agent.Response{}, errors.New("the script has ended")
+	}
+	response := s.responses[0]
+	s.responses = s.responses[1:]
+	for i := 0; i < len(response.Text) && request.OnText != nil; i++ {
+		request.OnText(response.Text[i : i+1])
+	}
+	return response, nil
+}
+
+func (s *script) last() agent.Request { return s.requests[len(s.requests)-1] }
+
+func (s *script) lastText() string { return s.last().Messages[len(s.last().Messages)-1].Text }
+
+func (s *script) shown() string {
+	var names []string
+	for _, tool := range s.last().Tools {
+		names = append(names, tool.Name)
+	}
+	return strings.Join(names, " ")
+}
+
+func (r *rig) add(more ...*tools.Tool) {
+	r.t.Helper()
+	if err := r.registry.Add(more...); err != nil {
+		r.t.Fatal(err)
+	}
 }

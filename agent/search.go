@@ -94,8 +94,11 @@ func rank(query string, list []tools.Info, keywords map[string]string) []match {
 	}
 	for _, term := range slices.Compact(slices.Sorted(slices.Values(terms(query)))) {
 		hits, total := make([]float64, len(list)), 0.0
+		known := slices.ContainsFunc(weights, func(w map[string]float64) bool { return w[term] > 0 })
 		for i := range list {
-			hits[i] = weightOf(term, weights[i])
+			if hits[i] = weights[i][term]; !known {
+				hits[i] = nearWeight(term, weights[i])
+			}
 			total += min(hits[i], 1)
 		}
 		for i, hit := range hits {
@@ -128,14 +131,11 @@ func weigh(tool tools.Info, keywords string) map[string]float64 {
 	return weights
 }
 
-// weightOf gives half for a word that only begins like one of the tool's, or is misspelt.
-func weightOf(term string, weights map[string]float64) (weight float64) {
+// nearWeight gives half for a word that only begins like one of the tool's, or is misspelt.
+func nearWeight(term string, weights map[string]float64) (weight float64) {
 	const enough = 4 // letters to go by
-	if exact := weights[term]; exact > 0 || len(term) < enough {
-		return exact
-	}
 	for other, full := range weights {
-		if len(other) >= enough && (strings.HasPrefix(other, term) || strings.HasPrefix(term, other) || oneSlipApart(term, other)) {
+		if min(len(term), len(other)) >= enough && (strings.HasPrefix(other, term) || strings.HasPrefix(term, other) || oneSlipApart(term, other)) {
 			weight = max(weight, full/2)
 		}
 	}

@@ -40,8 +40,8 @@ func coreTools(boards []config.Board) []agent.CoreTool {
 			commands = append(commands, agent.CoreTool{Name: "command_" + board.Name + "__" + name})
 		}
 	}
-	add("memory_recall", "query")
-	add("memory_store", "key", "content", "value")
+	add("memory_recall", "query", "key")
+	add("memory_store")
 	add("hardware_values")
 	add("hardware_memory_read", "symbol", "region", "address", "length")
 	add("hardware_flash", "path", "code", "expect")
@@ -99,7 +99,7 @@ func toolKeywords() map[string]string {
 		"analog_read":            "adc voltage sensor measure",
 		"channel_send":           "notify tell publish mqtt webhook",
 		"cron_add":               "every each minute hour hourly day daily night morning week periodically regularly repeat later tomorrow remind timer schedule",
-		"cron_remove":            "stop cancel delete",
+		"cron_remove":            "stop cancel delete job",
 		"event_list":             "happened log",
 		"file_write":             "save",
 		"glob_search":            "find folder directory ls",
