@@ -12,10 +12,10 @@ import (
 )
 
 const (
+	// planFormat has no example of an answer, which a tiny model would copy in place of any call.
 	planFormat = `Reply with one JSON object. To call tools:
 {"next_action":"execute","execution_commands":[{"purpose":"why","tool_name":"NAME","tool_kwargs":{},"todo_suggestion":"what next"}],"response":""}
-You then get their action_results. To answer:
-{"next_action":"response","execution_commands":[],"response":"the answer"}
+You then get their action_results. Once you know the answer, set next_action to "response", give no commands, and write the answer in response.
 Tools (? is optional):`
 
 	// maxPlanSchema is the most, in bytes, to spend on holding each tool to its arguments.

@@ -97,8 +97,9 @@ func listed(what string, items []string) string {
 func toolKeywords() map[string]string {
 	return map[string]string{
 		"analog_read":            "adc voltage sensor measure",
-		"channel_send":           "notify tell publish mqtt webhook",
+		"channel_send":           "message notify tell publish mqtt webhook",
 		"cron_add":               "every each minute hour hourly day daily night morning week periodically regularly repeat later tomorrow remind timer schedule",
+		"cron_list":              "job",
 		"cron_remove":            "stop cancel delete job",
 		"event_list":             "happened log",
 		"file_write":             "save",
