@@ -53,14 +53,15 @@ func newToolbox(options Options, who tools.Principal, loaded []string) *toolbox 
 	for i, tool := range others {
 		all[i].Name = tool.Name
 	}
-	if b.fill(all) {
+	switch {
+	case b.fill(all):
 		b.searches = false
-	} else if !b.searches && options.Core == nil {
+	case !b.searches && options.Core == nil:
 		b.core = nil // there is no other way to them
 		for _, tool := range others {
 			b.core = append(b.core, slimmed(tool, nil))
 		}
-	} else {
+	default:
 		wanted := append([]CoreTool{{Name: searchName}, {Name: readOnName}}, options.Core...)
 		if options.Core == nil || who.Only != "" {
 			wanted = append(wanted, all...) // an agent's own tools were chosen for its job
