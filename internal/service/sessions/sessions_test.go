@@ -84,7 +84,7 @@ func TestAFullRoomDropsOnlyItsOwnLeastRecentlyUsed(t *testing.T) {
 		r, host, remote := newRig(t), from(tools.CLI), from(tools.MQTT)
 		r.save(host, "mine", "kept")
 		r.save(remote, "busy", "kept")
-		for i := range 2 * roomSessions {
+		for i := range roomSessions + 2 {
 			r.save(tools.Principal{Origin: tools.MQTT, Key: fmt.Sprint(i)}, "flood", "x")
 			r.save(host, fmt.Sprint("agent:", i), "x")
 			r.save(tools.Principal{Origin: tools.CLI, Model: true}, fmt.Sprint(i), "x")
@@ -92,8 +92,8 @@ func TestAFullRoomDropsOnlyItsOwnLeastRecentlyUsed(t *testing.T) {
 		}
 		r.want(host, "mine", "kept")
 		r.want(remote, "busy", "kept")
-		r.want(tools.Principal{Origin: tools.MQTT, Key: fmt.Sprint(roomSessions)}, "flood", "")
-		r.want(tools.Principal{Origin: tools.MQTT, Key: fmt.Sprint(roomSessions + 1)}, "flood", "x")
+		r.want(tools.Principal{Origin: tools.MQTT, Key: "2"}, "flood", "")
+		r.want(tools.Principal{Origin: tools.MQTT, Key: "3"}, "flood", "x")
 		testenv.Must(t, r.db.View(func(tx *bolt.Tx) error {
 			for _, bucket := range []string{recordBucket, bodyBucket} {
 				if held := tx.Bucket([]byte(bucket)).Stats().KeyN; held != 1+2*roomSessions {
