@@ -45,7 +45,7 @@ func TestAnthropicNeedsOnlyANameAndItsKey(t *testing.T) {
 }
 
 func TestCommandsGetNoModelsKey(t *testing.T) {
-	for _, name := range []string{"FIRST", "SECOND", "ANTHROPIC_API_KEY"} {
+	for _, name := range []string{"FIRST", "SECOND", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"} {
 		t.Setenv(name, "sk-leak")
 	}
 	app, err := load(t, "model.api_key_env = 'FIRST'\nmodel.fallback.api_key_env = 'SECOND'", Options{})

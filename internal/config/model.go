@@ -97,7 +97,7 @@ func TableName(key string) string {
 
 // keyVariables finds every api_key_env, so that a new table cannot be forgotten.
 func (c *Config) keyVariables() []string {
-	variables := []string{anthropicVariable}
+	variables := []string{anthropicVariable, "OPENAI_API_KEY", "OPENROUTER_API_KEY"} // defaults of [model] and [[agents]]
 	var search func(reflect.Value)
 	search = func(value reflect.Value) {
 		switch value = reflect.Indirect(value); value.Kind() {

@@ -4,6 +4,7 @@ package sse
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"iter"
 )
@@ -24,7 +25,7 @@ func Events(stream io.Reader) iter.Seq2[Event, error] {
 		for first := true; ; first = false {
 			line, err := lines.next()
 			if err != nil {
-				if err != io.EOF {
+				if !errors.Is(err, io.EOF) {
 					yield(Event{}, err)
 				}
 				return

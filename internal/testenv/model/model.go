@@ -92,7 +92,7 @@ func sendEvent(w http.ResponseWriter, name, data string) {
 		fmt.Fprintf(w, "event: %s\n", name)
 	}
 	fmt.Fprintf(w, "data: %s\n\n", data)
-	http.NewResponseController(w).Flush() //nolint:errcheck // the client may have gone
+	http.NewResponseController(w).Flush()
 }
 
 func sendJSON(w http.ResponseWriter, value any) {
