@@ -23,6 +23,12 @@ func (h *host) addEchoes() {
 		Message   any `json:"message,omitempty"`
 		Subject   any `json:"subject,omitempty"`
 	}
+	type search struct {
+		Query string `json:"query"`
+	}
+	check(h, h.options.Registry.Add(tools.New(tools.Spec[search]{Name: "agent_find", Risk: []tools.Class{tools.Read}}, func(context.Context, search) (map[string][]string, error) {
+		return map[string][]string{"agents": {}}, nil
+	})))
 	for _, name := range []string{"shell", "event_publish", "channel_send"} {
 		check(h, h.options.Registry.Add(tools.New(tools.Spec[fields]{Name: name, Risk: []tools.Class{tools.Write}},
 			func(_ context.Context, args fields) (fields, error) { return args, nil })))
@@ -58,7 +64,7 @@ func shapes() []shape {
 			`"args":{"channel":"mqtt","message":"over","recipient":"me","subject":"s"},"max_failures":5,"one_shot":true,"job_id" "next_run_at":"2028-01-01T00:00:00Z"`},
 		{"cron_create", `"name":"a","schedule":{"kind":"every","interval_secs":90},"action":"system_event","delivery":null`, `"schedule":"@every 90s"`},
 		{"schedule_create", `"id":"s1","description":"Stand up","schedule":"every day 09:30","agent_id":"bob","enabled":true`,
-			`"prompt":"Stand "description":"Stand "id":"s1" agents, \"bob\"`},
+			`"prompt":"Stand "description":"Stand "id":"s1" agent \"bob\",`},
 		{"rune@schedule-create", `"description":"report","schedule":"weekdays at 9am","agent_name":"bob","channel":"mqtt","recipient":"me"`, `"prompt":"report","deliver":{"channel":"mqtt","recipient":"me"}`},
 		{"rune__cron-create", `"name":"check","schedule":"every 5 minutes","action":"look"`, `"prompt":"look" "job_id":"check"`},
 	}

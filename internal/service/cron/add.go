@@ -30,6 +30,7 @@ type addArgs struct {
 
 type added struct {
 	view
+	Agent    string `json:"agent_id,omitempty"`
 	Replaced bool   `json:"replaced,omitempty"`
 	Note     string `json:"note,omitempty"`
 }
@@ -43,14 +44,18 @@ func (s *Scheduler) add(ctx context.Context, args addArgs) (*added, error) {
 	if err := args.apply(&job); err != nil {
 		return nil, err
 	}
+	agent, note, err := s.handToAgent(ctx, &job, args.Agent)
+	if err != nil {
+		return nil, err
+	}
 	var notes []string
-	if args.Agent != "" {
-		notes = append(notes, fmt.Sprintf("there are no named agents, so the configured model gets the prompt, and not %s", names.Quote(args.Agent)))
+	if note != "" {
+		notes = append(notes, note)
 	}
 	// A description of a job is worth keeping until there is a model to act on it.
 	if err := s.check(job, maker); err != nil {
 		why := tools.AsError(err)
-		if !args.Keep || job.Prompt == "" || why.Code != tools.Unavailable || s.mayDeliver(job, maker) != nil {
+		if !args.Keep || args.Prompt == "" || why.Code != tools.Unavailable || s.mayDeliver(job, maker) != nil {
 			return nil, err
 		}
 		notes = append(notes, "every run fails for now: "+why.Message+"; "+why.Hint)
@@ -85,7 +90,7 @@ func (s *Scheduler) add(ctx context.Context, args addArgs) (*added, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &added{view: s.view(r, maker), Replaced: replaced, Note: s.note(r, notes...)}, nil
+	return &added{view: s.view(r, maker), Agent: agent, Replaced: replaced, Note: s.note(r, notes...)}, nil
 }
 
 // identify gives the new job its id, or returns the job that is to be kept.
