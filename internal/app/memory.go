@@ -29,7 +29,7 @@ func newEmbedding(c *config.Config) (memory.Embedding, error) {
 		return memory.Embedding{}, err
 	}
 	secret, missing := c.Secret(config.EmbeddingKey+".api_key_env", settings.APIKeyEnv)
-	client, err := openai.New(openai.Options{BaseURL: settings.BaseURL, Model: settings.Name, APIKey: secret})
+	client, err := openai.New(openai.Options{BaseURL: settings.BaseURL, Model: settings.Name, APIKey: secret, Table: config.EmbeddingKey})
 	if err != nil {
 		return memory.Embedding{}, c.Blame(config.EmbeddingKey, err)
 	}

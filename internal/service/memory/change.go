@@ -27,8 +27,8 @@ type storeArgs struct {
 }
 
 type stored struct {
+	OK       bool    `json:"ok"`
 	Key      string  `json:"key"`
-	Stored   bool    `json:"stored"`
 	Replaced []shown `json:"replaced,omitempty"`
 	Note     string  `json:"note,omitempty"`
 }
@@ -64,7 +64,7 @@ func (s *Service) put(ctx context.Context, args storeArgs) (result stored, err e
 
 // supersede stores next in place of the memory with its key, and of the one with the phrase.
 func supersede(tx *bolt.Tx, next record, phrase string) (result stored, err error) {
-	result = stored{Key: next.Key, Stored: true}
+	result = stored{OK: true, Key: next.Key}
 	var olds []record
 	old, taken, err := byKey(tx, next.Key)
 	if err != nil {
@@ -84,14 +84,17 @@ func supersede(tx *bolt.Tx, next record, phrase string) (result stored, err erro
 			result.Note = "no memory contains " + names.Quote(phrase)
 		}
 	}
+	var inherited string
 	for _, old := range olds {
 		if err := old.checkChange(next.Maker); err != nil {
 			return result, err
 		}
-		next.Category = cmp.Or(next.Category, old.Category) // so a private one stays private
+		if inherited == "" || old.Category == privateCategory {
+			inherited = old.Category
+		}
 		result.Replaced = append(result.Replaced, shown{Key: old.Key, From: source(old.Maker)})
 	}
-	next.Category = cmp.Or(next.Category, defaultCategory)
+	next.Category = cmp.Or(next.Category, inherited, defaultCategory)
 	if taken && len(olds) == 1 && old.Key == next.Key && bytes.Equal(old.Value, next.Value) {
 		next.ID = old.ID // and with it the postings and the vector
 		return result, store.Put(tx, recordBucket, foldKey(next.Key), next)

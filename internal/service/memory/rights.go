@@ -22,7 +22,7 @@ func isUser(who tools.Principal) bool { return !who.Model && len(remotes(who)) =
 // source tells a reader how far to trust a memory.
 func source(maker tools.Principal) string {
 	from := strings.Join(remotes(maker), "+")
-	if maker.Key != "" {
+	if from != "" && maker.Key != "" { // a local caller's key names only its leases
 		from += ":" + maker.Key
 	}
 	switch {

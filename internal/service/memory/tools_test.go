@@ -101,7 +101,7 @@ func TestWhoMayChangeWhoseMemory(t *testing.T) {
 	}{
 		{user, "user", "xxxxxxxx"},
 		{tools.Principal{Origin: tools.Config}, "user", "xxxxxxxx"},
-		{model, "model", "..x.x..."},
+		{tools.Principal{Origin: tools.CLI, Key: "a-lease", Model: true}, "model", "..x.x..."},
 		{remote, "mqtt", "...xxx.."},
 		{remote.And(model), "model for mqtt", "....x..."},
 		{user.And(remote), "mqtt", "...xxx.."},
@@ -146,6 +146,16 @@ func TestAPrivateMemoryIsKeptFromRemoteCallers(t *testing.T) {
 		t.Errorf("a guess at its text gave %+v", got)
 	}
 	r.refuses(remote, "memory_reindex", nil, tools.Denied, "host's user")
+}
+
+func TestWhatReplacesAPrivateMemoryIsPrivate(t *testing.T) {
+	r := newRig(t, Embedding{})
+	r.remember("gate", "it is green")
+	result[stored](r, user, "memory_store", object{"key": "old", "value": "the code is 1234", "category": "private"})
+	result[stored](r, user, "memory_store", object{"key": "gate", "value": "the code is 4711", "replaces": "1234"})
+	if got := result[recalled](r, remote, "memory_recall", object{"key": "gate"}); got.Found {
+		t.Errorf("a remote caller read %s", got.Value)
+	}
 }
 
 func TestAFullMemoryRefusesAndKeepsRoomForTheUser(t *testing.T) {
