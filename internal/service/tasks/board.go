@@ -215,24 +215,29 @@ func (v *visit) makeRoom(parent string) error {
 	if err != nil {
 		return err
 	}
-	subtasks, remote := map[string]int{}, 0
+	subtasks, remote, remoteOpen := map[string]int{}, 0, 0
 	for _, t := range list {
-		if subtasks[t.Parent]++; !t.Status.finished() && !t.Maker.Origin.Local() {
-			remote++
+		if subtasks[t.Parent]++; !t.Maker.Origin.Local() {
+			if remote++; !t.Status.finished() {
+				remoteOpen++
+			}
 		}
 	}
 	const makeWay = "finish some, or remove them with task_delete"
 	switch {
 	case parent != "" && subtasks[parent] >= maxSubtasks:
 		return tools.Errorf(tools.TooLarge, "%s has %d subtasks, which is the limit", parent, maxSubtasks).WithHint("make a new task")
-	case remote >= maxRemote && !v.who.Origin.Local():
-		return tools.Errorf(tools.TooLarge, "remote callers have %d open tasks, which is their limit", remote).WithHint(makeWay)
+	case remoteOpen >= maxRemote && !v.who.Origin.Local():
+		return tools.Errorf(tools.TooLarge, "remote callers have %d open tasks, which is their limit", remoteOpen).WithHint(makeWay)
 	case len(list) < maxTasks:
 		return nil
 	}
-	list = slices.DeleteFunc(list, func(t *task) bool { return !t.Status.finished() || subtasks[t.ID] > 0 })
+	spareHost := remote >= maxRemote && !v.who.Origin.Local() // or they could flush all its results
+	list = slices.DeleteFunc(list, func(t *task) bool {
+		return !t.Status.finished() || subtasks[t.ID] > 0 || spareHost && t.Maker.Origin.Local()
+	})
 	if len(list) == 0 {
-		return tools.Errorf(tools.TooLarge, "the board has %d tasks, which is the limit, and all have open work", maxTasks).WithHint(makeWay)
+		return tools.Errorf(tools.TooLarge, "the board has %d tasks, which is the limit, and none can make way", maxTasks).WithHint(makeWay)
 	}
 	return v.drop(slices.MinFunc(list, func(a, b *task) int { return cmp.Compare(a.Ended, b.Ended) }).ID)
 }

@@ -75,7 +75,7 @@ func TestThereIsNoWayRoundAReview(t *testing.T) {
 	r.want(person(), "task_claim", `"claimed":false`)
 	r.want(model(), "task_complete task_id=t1b result=b")
 	r.want(person(), "review_task task_id=t1b action=reject", "CANCELLED", "REJECTED", "!again")
-	r.want(person(), "update_task_status task_id=t1b status=pending", "!REJECTED", "!result")
+	r.want(person(), "update_task_status task_id=t1b status=pending", "!REJECTED", `"result":null`)
 	r.want(model(), "task_complete task_id=t1b result=c", "in_review")
 	r.want(person(), "review_task task_id=t1b action=approve", `"status":"DONE"`, "APPROVED")
 	if r.reviews != 3 {
@@ -215,6 +215,30 @@ func TestOnlyFinishedTasksMakeWay(t *testing.T) {
 	r.want(person(), "task_post title=a")
 	r.want(person(), "task_post title=a", tools.TooLarge)
 	r.want(person(), "task_list status=pending", fmt.Sprintf(`"total":%d`, maxTasks-1))
+}
+
+func TestRemoteCallersCannotFlushTheHostsResults(t *testing.T) {
+	r := newRig(t)
+	r.fill(maxTasks-maxRemote, person(), "")
+	r.fill(maxRemote, remote(), "")
+	r.want(person(), "task_complete result=precious task_id=f1")
+	r.want(remote(), "task_complete result=a task_id=f500")
+	r.want(remote(), "task_post title=a")
+	r.want(person(), "task_list status=completed", "precious", `!"f500"`)
+}
+
+func TestARemoteClaimantsResultIsLabelled(t *testing.T) {
+	r := newRig(t)
+	r.want(person(), "task_post title=a task_id=a")
+	r.want(remote(), "task_complete result=a task_id=a")
+	r.want(model(), "task_list", `"claimed_from":"mqtt"`)
+}
+
+func TestAKeyWithNoValueIsNull(t *testing.T) {
+	r := newRig(t)
+	r.want(person(), "task_post title=a task_id=a", `"description":""`, `"assigned_to":null`, `"claimed_by":null`,
+		`"result":null`, `"claimed_at":null`, `"completed_at":null`, "!review", "!assignee_id")
+	r.want(person(), "update_task_status task_id=a status=claimed", `"assignee_id":null`, `"review_status":null`, `"review_comment":null`, "!assigned_to")
 }
 
 func TestPagesHoldEveryTaskOnce(t *testing.T) {

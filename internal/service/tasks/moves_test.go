@@ -3,6 +3,7 @@ package tasks
 import (
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -38,18 +39,18 @@ func TestRandomCallsKeepTheRules(t *testing.T) {
 			legal := func(move string) bool { return slices.Contains(strings.Fields(legalMoves), move) }
 			reviewed := before.Status == "IN_REVIEW" && after.Status != before.Status
 			for rule, broken := range map[string]bool{
-				"a refusal changes nothing": !reply.OK && fmt.Sprint(before) != fmt.Sprint(after),
+				"a refusal changes nothing": !reply.OK && !reflect.DeepEqual(before, after),
 				"nothing crashes":           !reply.OK && reply.Error.Code != conflict && reply.Error.Code != tools.Denied,
 				"only legal moves": before.Status != after.Status && !legal(move) &&
 					(tool != "task_release" || move != "IN_PROGRESS>TODO") && (tool != "task_complete" || before.Status != "TODO"),
 				"a person can make each legal move": who == person() && tool == "update_task_status" && !needsReview && after.ClaimedBy == "" &&
 					reply.OK != legal(before.Status+">"+to),
-				"done means reviewed":           needsReview && after.Status == "DONE" && before.Status != "DONE" && (!reviewed || after.ReviewStatus != "APPROVED"),
+				"done means reviewed":           needsReview && after.Status == "DONE" && before.Status != "DONE" && (!reviewed || after.ReviewStatus == nil || *after.ReviewStatus != "APPROVED"),
 				"a person does a human review":  reviewed && before.HumanReview && who != person(),
 				"no stranger reviews":           reviewed && !who.Origin.Local(),
 				"a claim is never taken over":   move == "IN_PROGRESS>IN_PROGRESS" && before.ClaimedBy != after.ClaimedBy,
-				"a waiting task has no holder":  after.Status == "TODO" && !after.Claimed.IsZero(),
-				"only a done task has its time": (after.Status == "DONE") == after.Completed.IsZero(),
+				"a waiting task has no holder":  after.Status == "TODO" && after.Claimed != "",
+				"only a done task has its time": (after.Status == "DONE") == (after.Completed == ""),
 				"the history ends in the state": string(after.Events[len(after.Events)-1].Status) != after.Status,
 			} {
 				if broken {

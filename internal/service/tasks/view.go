@@ -13,48 +13,68 @@ import (
 // pageBytes ends a page early, so that the gate never has to clip one.
 const pageBytes = 48 << 10
 
-// view is a task as callers see it.
+// nullable is text that is null when it is empty.
+type nullable string
+
+func (n nullable) MarshalJSON() ([]byte, error) {
+	if n == "" {
+		return []byte("null"), nil
+	}
+	return json.Marshal(string(n))
+}
+
+func moment(t time.Time) nullable {
+	if t.IsZero() {
+		return ""
+	}
+	return nullable(t.Format(time.RFC3339))
+}
+
+// view is a task as callers see it. The pointers are the keys of one family.
 type view struct {
 	ID            string       `json:"id"`
 	Title         string       `json:"title"`
-	Description   string       `json:"description,omitempty"`
+	Description   string       `json:"description"`
 	Status        string       `json:"status"`
 	Priority      string       `json:"priority"`
-	AssignedTo    string       `json:"assigned_to,omitempty"`
-	AssigneeID    string       `json:"assignee_id,omitempty"`
-	ClaimedBy     string       `json:"claimed_by,omitempty"`
-	Result        string       `json:"result,omitempty"`
+	AssignedTo    *nullable    `json:"assigned_to,omitempty"`
+	AssigneeID    *nullable    `json:"assignee_id,omitempty"`
+	ClaimedBy     nullable     `json:"claimed_by"`
+	ClaimedFrom   tools.Origin `json:"claimed_from,omitempty"`
+	Result        nullable     `json:"result"`
 	Parent        string       `json:"parent_task_id,omitempty"`
 	Group         string       `json:"group_id,omitempty"`
 	Due           string       `json:"due_date,omitempty"`
 	Reviewer      string       `json:"reviewer_id,omitempty"`
 	HumanReview   bool         `json:"human_review,omitempty"`
-	ReviewStatus  string       `json:"review_status,omitempty"`
-	ReviewComment string       `json:"review_comment,omitempty"`
+	ReviewStatus  *nullable    `json:"review_status,omitempty"`
+	ReviewComment *nullable    `json:"review_comment,omitempty"`
 	From          tools.Origin `json:"from,omitempty"`
 	Restored      bool         `json:"restored,omitempty"`
 	Existed       bool         `json:"existed,omitempty"`
 	Created       time.Time    `json:"created_at"`
 	Updated       time.Time    `json:"updated_at"`
-	Claimed       time.Time    `json:"claimed_at,omitzero"`
-	Completed     time.Time    `json:"completed_at,omitzero"`
+	Claimed       nullable     `json:"claimed_at"`
+	Completed     nullable     `json:"completed_at"`
 }
 
 func (v *visit) show(f family, r *record) view {
 	shown := view{
 		ID: r.ID, Title: r.Title, Description: r.Description, Status: f.word(r.Status), Priority: r.Priority,
-		Result: r.Result, Parent: r.Parent, Group: r.Group, Due: r.Due,
-		Reviewer: r.Reviewer, HumanReview: r.HumanReview, ReviewStatus: r.Review, ReviewComment: r.ReviewComment,
+		Result: nullable(r.Result), Parent: r.Parent, Group: r.Group, Due: r.Due, Reviewer: r.Reviewer, HumanReview: r.HumanReview,
 		From: remoteOrigin(r.Maker), Restored: v.restored(&r.task),
-		Created: r.Created, Updated: r.Updated, Completed: r.Completed,
+		Created: r.Created, Updated: r.Updated, Completed: moment(r.Completed),
 	}
 	if f == queue {
-		shown.AssignedTo = r.Assignee
+		shown.AssignedTo = new(nullable(r.Assignee))
 	} else {
-		shown.AssigneeID = r.Assignee
+		shown.AssigneeID = new(nullable(r.Assignee))
+	}
+	if f == tracker || r.Review != "" {
+		shown.ReviewStatus, shown.ReviewComment = new(nullable(r.Review)), new(nullable(r.ReviewComment))
 	}
 	if r.Claim != nil {
-		shown.ClaimedBy, shown.Claimed = r.Claim.Agent, r.Claim.At
+		shown.ClaimedBy, shown.ClaimedFrom, shown.Claimed = nullable(r.Claim.Agent), remoteOrigin(r.Claim.By), moment(r.Claim.At)
 	}
 	return shown
 }
