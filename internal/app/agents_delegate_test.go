@@ -64,6 +64,16 @@ func TestADelegatesKeyGoesOnlyToItsOwnServer(t *testing.T) {
 	}
 }
 
+func TestAVendorsKeyIsNotSentToTheMainServer(t *testing.T) {
+	const agent = "[[agents]]\nname = 'a'\nprovider = 'openai'\nmodel = 'm'\n"
+	for _, key := range []string{"api_key = 'sk-hush'", "api_key_env = 'OPENAI_API_KEY'"} {
+		_, err := load(t, "[model]\nname = 'main'\nbase_url = 'http://127.0.0.1:1/v1'\n"+agent+key, Options{})
+		if err == nil || !strings.Contains(tools.AsError(err).Hint, "base_url") {
+			t.Errorf("%s gave %v", key, err)
+		}
+	}
+}
+
 func TestTheModelFindsTheDelegates(t *testing.T) {
 	c := newCrew(t, "[[agents]]\nname = 'oracle'\ndescription = 'knows datasheets'\nmodel = 'big'")
 	c.model.Add(model.Call("tool_search", `{"query": "datasheets"}`), model.Call("delegate", `{"agent": "oracle", "prompt": "Vmax?"}`), model.Say("5.5 V"), model.Say("done"))

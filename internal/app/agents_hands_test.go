@@ -17,7 +17,7 @@ import (
 
 func TestAHandBecomesOneAgent(t *testing.T) {
 	c := newCrew(t, "")
-	c.ok("hand_status", `{"hand_id": "coder"}`, `{"hand_id":"coder","status":"inactive"}`)
+	c.ok("hand_status", `{"hand_id": "coder"}`, `{"hand_id":"coder","status":"inactive","deactivated_at":null,"config":null}`)
 	c.fails("hand_activate", `{"hand_id": "codr"}`, tools.NotFound, `"coder"`)
 	c.fails("hand_activate", `{"hand_id": "coder", "config": {"a": "`+strings.Repeat("a", 3000)+`"}}`, tools.TooLarge)
 	c.ok("hand_activate", `{"hand_id": "Coder", "config": {"language": "C & Forth"}}`, `"instance_id":"hand:coder"`, `"agent_id":"hand:coder"`, `"active"`)

@@ -95,6 +95,10 @@ func (c *Config) delegateServer(key string, d Delegate) (Model, error) {
 	case d.BaseURL != "":
 		return Model{Endpoint: Endpoint{Provider: vendor.Provider, BaseURL: d.BaseURL}}, nil
 	case main.Name != "" && (d.Provider == "" || d.Provider == cmp.Or(main.Provider, "openai")):
+		if d.Provider != "" && d.APIKey+d.APIKeyEnv != "" && strings.TrimRight(main.BaseURL, "/") != vendor.BaseURL {
+			return Model{}, c.Faultf(key+".provider", "give the agent the base_url that its key is for",
+				"the key of %s could be for %s itself or for the server of [model]", d.Name, d.Provider)
+		}
 		if d.Model != "" {
 			main.Fallback = nil // it asked for that model, and no other
 		}

@@ -24,8 +24,8 @@ type listedHand struct {
 	Name        string   `json:"name"`
 	Description string   `json:"description"`
 	Status      string   `json:"status"`
-	Instance    string   `json:"instance_id,omitempty"`
-	Agent       string   `json:"agent_id,omitempty"`
+	Instance    *string  `json:"instance_id"`
+	Agent       *string  `json:"agent_id"`
 	Missing     []string `json:"missing_tools,omitempty"`
 }
 
@@ -53,7 +53,7 @@ func (s *Service) listHands(ctx context.Context, _ struct{}) (result handListing
 		}
 		hand := listedHand{ID: t.id, Name: t.Name, Description: t.Description, Status: "available", Missing: toolset(t.Tools).missing(all)}
 		if r, ok := instances[t.id]; ok && r.running() {
-			hand.Status, hand.Instance, hand.Agent = "active", r.ID, r.ID
+			hand.Status, hand.Instance, hand.Agent = "active", &r.ID, &r.ID
 		}
 		if hand.Missing != nil {
 			result.Note = "a hand works without its missing_tools, which this edgeclaw lacks or has switched off"
@@ -101,15 +101,15 @@ type instance struct {
 	Agent       string          `json:"agent_id,omitempty"`
 	Status      string          `json:"status"`
 	Created     time.Time       `json:"created_at,omitzero"`
-	Deactivated time.Time       `json:"deactivated_at,omitzero"`
-	Config      json.RawMessage `json:"config,omitempty"`
+	Deactivated *time.Time      `json:"deactivated_at"`
+	Config      json.RawMessage `json:"config"`
 	Note        string          `json:"note,omitempty"`
 }
 
 func (s *Service) instance(r record) instance {
-	result := instance{Instance: r.ID, Hand: r.Hand, Agent: r.ID, Status: "inactive", Created: r.Created, Deactivated: r.Killed, Config: r.HandConfig}
+	result := instance{Instance: r.ID, Hand: r.Hand, Agent: r.ID, Status: "inactive", Created: r.Created, Deactivated: &r.Killed, Config: r.HandConfig}
 	if r.running() {
-		result.Status, result.Note = "active", missingNote(r.Tools.missing(s.options.Registry.List()))
+		result.Status, result.Deactivated, result.Note = "active", nil, missingNote(r.Tools.missing(s.options.Registry.List()))
 	}
 	return result
 }

@@ -12,17 +12,17 @@ import (
 type shown struct {
 	ID string `json:"id"`
 	profile
-	Status  string    `json:"status"`
-	Created time.Time `json:"created_at"`
-	Killed  time.Time `json:"killed_at,omitzero"`
+	Status  string     `json:"status"`
+	Created time.Time  `json:"created_at"`
+	Killed  *time.Time `json:"killed_at"`
 }
 
 func (r record) show(who tools.Principal) shown {
-	status := "running"
+	result := shown{ID: r.idFor(who), profile: r.profile, Status: "running", Created: r.Created}
 	if !r.running() {
-		status = "killed"
+		result.Status, result.Killed = "killed", &r.Killed
 	}
-	return shown{ID: r.idFor(who), profile: r.profile, Status: status, Created: r.Created, Killed: r.Killed}
+	return result
 }
 
 type listing struct {
