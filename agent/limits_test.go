@@ -214,3 +214,19 @@ func TestAPlannerSeesEachRoundsStateAndMayLeaveTheAnswerToTheModel(t *testing.T)
 		t.Errorf("the planner saw %v, and the result is %+v", seen, got)
 	}
 }
+
+func TestALongPromptReturnsTheRecordOfEveryCall(t *testing.T) {
+	var script []agent.Response
+	for range 9 {
+		script = append(script, calling(strings.Fields(strings.Repeat("dump ", 16))...))
+	}
+	calls := 0
+	dump := simpleTool("dump", tools.Read, func(context.Context) (any, error) {
+		calls++
+		return map[string]any{"n": calls, "text": strings.Repeat("x", 3500)}, nil
+	})
+	rig := rigWith(t, agent.Options{Model: rounds(script...), Executor: oneByOne{}, MaxTokens: 1 << 30}, tools.Policy{}, dump)
+	if got := rig.answer(t.Context(), "", "go"); len(got.ToolLogs) != 9*16 || got.Text != "done" {
+		t.Errorf("got %d records of %d calls, and %q", len(got.ToolLogs), calls, got.Text)
+	}
+}

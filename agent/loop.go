@@ -87,7 +87,7 @@ func (l *loop) finish(ctx context.Context) (Outcome, error) {
 		tools.Report(ctx, progress)
 	})
 	plan, err := l.takeRounds(inner)
-	outcome := Outcome{Text: plan.Response, ToolLogs: l.logs, Rounds: l.rounds}
+	outcome := Outcome{Text: plan.Response, ToolLogs: abridged(l.logs), Rounds: l.rounds}
 	outcome.Usage, outcome.Fallback = l.meter.reading()
 	switch {
 	case l.task.PlanOnly && err == nil:

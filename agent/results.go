@@ -24,6 +24,8 @@ const (
 	noteRoom = 96
 	// maxWholes is how many clipped results a prompt keeps whole.
 	maxWholes = 8
+	// maxLogs leaves room for the answer in a tool's result.
+	maxLogs = 192 << 10
 )
 
 // wholeResults are the latest clipped results of one prompt, as plain text.
@@ -50,6 +52,23 @@ func (l *loop) fit(result json.RawMessage, limit int) json.RawMessage {
 	}
 	l.toolbox.load(readOnName)
 	return annotate(clipped, "read_on", fmt.Sprintf("%s with id %s and offset %d", readOnName, l.wholes.keep(whole), offset))
+}
+
+// abridged shortens the records of a long prompt. The registry would drop the last
+// of them instead, though their calls have taken effect.
+func abridged(records []Record) []Record {
+	for limit := maxResult / 2; limit >= 64 && len(encode(records)) > maxLogs; limit /= 2 {
+		records = slices.Clone(records)
+		for i := range records {
+			record := &records[i]
+			record.Args, record.Result = tools.Clip(record.Args, limit), tools.Clip(record.Result, limit)
+			if record.Error != nil {
+				record.Error = new(*record.Error)
+				record.Error.Details = tools.Clip(record.Error.Details, limit)
+			}
+		}
+	}
+	return records
 }
 
 // keep names a text by its hash, so that an id from an earlier prompt finds no other.
