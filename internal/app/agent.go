@@ -31,10 +31,7 @@ func (a *App) agentPart() (part, error) {
 }
 
 func (a *App) agentOptions(c *config.Config) (agent.Options, error) {
-	settings, err := c.CheckedAgent()
-	if err != nil {
-		return agent.Options{}, err
-	}
+	settings := c.Agent
 	model, err := a.newModel(c, "model", c.Model)
 	options := agent.Options{
 		Model: model, Registry: a.registry, Sessions: a.sessions, Instructions: settings.Instructions,

@@ -159,7 +159,7 @@ func TestAFaultInTheAgentTableHasItsLineAndFix(t *testing.T) {
 		"planner = 'jsno'": `"json"`, "mode = 'minimall'": `"minimal"`, "timeout = '25h'": "24h", "max_tokens = 0": "2000",
 		"history_bytes = 10": "4096", "instructions = '" + strings.Repeat("x", 17000) + "'": "shorten",
 	} {
-		_, err := load(t, "[agent]\n"+line, Options{})
+		_, err := config.Parse(config.Home(t.TempDir()), "config.toml", []byte("[agent]\n"+line)) // as `peripheral add` reads it
 		if err == nil || !strings.Contains(err.Error(), "line 2: ") || !strings.Contains(tools.AsError(err).Hint, fix) {
 			t.Errorf("%.30s: got %v", line, err)
 		}

@@ -16,21 +16,21 @@ type Agent struct {
 	HistoryBytes int           `toml:"history_bytes"`
 }
 
-// CheckedAgent is the [agent] table with its words in lower case, or its first fault.
-func (c *Config) CheckedAgent() (Agent, error) {
+// checkAgent also puts the table's words in lower case.
+func (c *Config) checkAgent() error {
 	const maxInstructions, minTokens, minHistory, maxHistory = 16 << 10, 2000, 4 << 10, 256 << 10
-	a := c.Agent
+	a := &c.Agent
 	a.Planner, a.Mode = strings.ToLower(cmp.Or(a.Planner, "auto")), strings.ToLower(cmp.Or(a.Mode, "full"))
 	switch {
 	case len(a.Instructions) > maxInstructions:
-		return a, c.Faultf("agent.instructions", "shorten them: they go with every request",
+		return c.Faultf("agent.instructions", "shorten them: they go with every request",
 			"instructions has %d bytes, and the limit is %d", len(a.Instructions), maxInstructions)
 	case c.file.Has("agent.timeout") && (a.Timeout < time.Second || a.Timeout > 24*time.Hour):
-		return a, c.Faultf("agent.timeout", `use "1s" to "24h"`, "timeout cannot be %v", a.Timeout)
+		return c.Faultf("agent.timeout", `use "1s" to "24h"`, "timeout cannot be %v", a.Timeout)
 	case c.file.Has("agent.max_tokens") && a.MaxTokens < minTokens:
-		return a, c.Faultf("agent.max_tokens", "use 2000 or more: it counts the input and output of all rounds", "max_tokens cannot be %d", a.MaxTokens)
+		return c.Faultf("agent.max_tokens", "use 2000 or more: it counts the input and output of all rounds", "max_tokens cannot be %d", a.MaxTokens)
 	case c.file.Has("agent.history_bytes") && (a.HistoryBytes < minHistory || a.HistoryBytes > maxHistory):
-		return a, c.Faultf("agent.history_bytes", "use 4096 to 262144", "history_bytes cannot be %d", a.HistoryBytes)
+		return c.Faultf("agent.history_bytes", "use 4096 to 262144", "history_bytes cannot be %d", a.HistoryBytes)
 	}
-	return a, cmp.Or(c.oneOf("agent.planner", a.Planner, "auto", "native", "json"), c.oneOf("agent.mode", a.Mode, "full", "minimal"))
+	return cmp.Or(c.oneOf("agent.planner", a.Planner, "auto", "native", "json"), c.oneOf("agent.mode", a.Mode, "full", "minimal"))
 }

@@ -96,7 +96,7 @@ func (c *Config) PolicyEntries() iter.Seq2[string, *string] {
 // check finds what is wrong in the file by itself. What takes a catalogue or a
 // list of tools to judge is left to whoever has those.
 func (c *Config) check() error {
-	return cmp.Or(c.checkNames(), c.checkModel(), c.checkMQTT(), c.checkPolicy(), c.checkBoards(),
+	return cmp.Or(c.checkNames(), c.checkModel(), c.checkAgent(), c.checkMQTT(), c.checkPolicy(), c.checkBoards(),
 		c.oneOf("sandbox.backend", c.Sandbox.Backend, "auto", "bubblewrap", "landlock", "none"))
 }
 
