@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/edgeclaw/edgeclaw/agent"
+	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/internal/testenv/model"
 	"github.com/edgeclaw/edgeclaw/internal/testenv/mosquitto"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -98,4 +99,19 @@ func TestAScriptGetsTheAnswerAloneOnStdout(t *testing.T) {
 			wantParts(t, stderr, bad.says)
 		}
 	})
+}
+
+func TestThePersonHearsOfASessionThatWasNotSaved(t *testing.T) {
+	notes, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	testenv.Must(t, err)
+	defer notes.Close()
+	defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)
+	os.Stderr = notes
+	shown := &turn{cli: &cli{terminal: &terminal{}}, streamed: "Done."}
+	testenv.Must(t, shown.conclude(tools.Reply{OK: true, Result: []byte(`{"text":"Done.","warning":"the disk is full"}`)}))
+	failed := tools.Errorf(agent.RoundLimit, "no answer").WithDetails(agent.Outcome{Warning: "the card is gone"})
+	if shown.conclude(tools.Failure("", failed)) == nil {
+		t.Error("the failure was lost")
+	}
+	wantParts(t, string(testenv.Read(t, notes.Name())), "the disk is full", "the card is gone")
 }

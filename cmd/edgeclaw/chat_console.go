@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -68,16 +69,26 @@ func openConsole(dumb bool) (*console, error) {
 type stdinUntil struct{ woken int }
 
 func (s stdinUntil) Read(buffer []byte) (int, error) {
+	if awaitInput(nil, unix.Stdin, s.woken).IsSet(s.woken) {
+		return 0, io.EOF
+	}
+	return os.Stdin.Read(buffer)
+}
+
+// awaitInput returns the descriptors that can be read, or nil if none can in time.
+// After a failure it returns them all.
+func awaitInput(limit *unix.Timeval, descriptors ...int) *unix.FdSet {
 	for {
 		var ready unix.FdSet
-		ready.Set(unix.Stdin)
-		ready.Set(s.woken)
-		switch _, err := unix.Select(s.woken+1, &ready, nil, nil, nil); {
+		for _, descriptor := range descriptors {
+			ready.Set(descriptor)
+		}
+		switch n, err := unix.Select(slices.Max(descriptors)+1, &ready, nil, nil, limit); {
 		case errors.Is(err, unix.EINTR):
-		case err != nil || ready.IsSet(s.woken):
-			return 0, io.EOF
+		case err == nil && n == 0:
+			return nil
 		default:
-			return os.Stdin.Read(buffer)
+			return &ready
 		}
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -113,16 +114,11 @@ func (t *turn) interrupt() {
 
 func (t *turn) approve(ctx context.Context, action tools.Action) bool {
 	t.clear()
-	asking := t.console
-	if asking == nil {
-		var err error
-		if asking, err = openConsole(!t.terminal.canDraw); err != nil {
-			t.terminal.note("cannot ask for approval: " + err.Error())
-			return false
-		}
-		defer asking.close()
+	ask := t.terminal.ask
+	if t.console != nil {
+		ask = t.console.approve
 	}
-	approved, interrupted := asking.approve(ctx, action)
+	approved, interrupted := ask(ctx, action)
 	if interrupted && ctx.Err() == nil {
 		t.interrupt()
 	}
@@ -203,6 +199,9 @@ func (t *turn) conclude(reply tools.Reply) error {
 	case reply.OK && t.json:
 		return t.printJSON(reply)
 	case !reply.OK && !t.json:
+		var sofar agent.Outcome
+		_ = json.Unmarshal(reply.Error.Details, &sofar) // a prompt that never began has none
+		t.remark(sofar)
 		reply.Error.Details = nil // the calls, which have been shown
 	}
 	outcome, err := resultOf[agent.Outcome](tools.PromptTool, reply)
@@ -214,10 +213,17 @@ func (t *turn) conclude(reply tools.Reply) error {
 	} else if text := strings.TrimSpace(outcome.Text); text != strings.TrimSpace(t.streamed) {
 		fmt.Fprintln(&t.out, printable(text))
 	}
+	t.remark(outcome)
+	return nil
+}
+
+func (t *turn) remark(outcome agent.Outcome) {
 	if outcome.Fallback != "" {
 		t.terminal.note("the fallback model " + oneLine(outcome.Fallback) + " answered")
 	}
-	return nil
+	if outcome.Warning != "" {
+		t.terminal.note("warning: " + oneLine(outcome.Warning))
+	}
 }
 
 func (c *cli) printPlan(plan agent.Plan) {

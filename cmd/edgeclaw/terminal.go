@@ -4,12 +4,13 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"sync"
+	"time"
 	"unicode"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"github.com/edgeclaw/edgeclaw/internal/service/approvals"
@@ -21,6 +22,7 @@ import (
 type terminal struct {
 	canDraw, canAsk bool
 	lines           func() <-chan string
+	keyboard        sync.Mutex // held by whoever reads it
 
 	mu    sync.Mutex
 	drawn string
@@ -28,22 +30,20 @@ type terminal struct {
 
 func newTerminal() *terminal {
 	attached := term.IsTerminal(int(os.Stderr.Fd()))
-	return &terminal{
-		canDraw: attached && os.Getenv("TERM") != "dumb",
-		canAsk:  attached && term.IsTerminal(int(os.Stdin.Fd())),
-		// One reader for the process's life, since a read cannot be cancelled.
-		lines: sync.OnceValue(func() <-chan string {
-			lines := make(chan string)
-			go func() {
-				defer close(lines)
-				input := bufio.NewScanner(os.Stdin)
-				for input.Buffer(nil, 1<<20); input.Scan(); {
-					lines <- input.Text()
-				}
-			}()
-			return lines
-		}),
-	}
+	t := &terminal{canDraw: attached && os.Getenv("TERM") != "dumb", canAsk: attached && term.IsTerminal(int(os.Stdin.Fd()))}
+	// One reader for the process's life, since a read cannot be cancelled.
+	t.lines = sync.OnceValue(func() <-chan string {
+		lines := make(chan string)
+		go func() {
+			defer close(lines)
+			input := bufio.NewScanner(t)
+			for input.Buffer(nil, 1<<20); input.Scan(); {
+				lines <- input.Text()
+			}
+		}()
+		return lines
+	})
+	return t
 }
 
 func (t *terminal) progress(p tools.Progress) {
@@ -111,26 +111,47 @@ func (t *terminal) note(text string) {
 	fmt.Fprintln(os.Stderr, "edgeclaw:", text)
 }
 
-// readLine fails with io.EOF when there is no more input.
-func (t *terminal) readLine(ctx context.Context, prompt string) (string, error) {
-	t.clearProgress()
-	if t.canAsk {
-		fmt.Fprint(os.Stderr, prompt)
-	}
-	select {
-	case line, more := <-t.lines():
-		if !more {
-			return "", io.EOF
+// Read takes nothing that is typed while a question is open.
+func (t *terminal) Read(buffer []byte) (int, error) {
+	for t.canAsk {
+		awaitInput(nil, unix.Stdin)
+		t.keyboard.Lock()
+		if awaitInput(&unix.Timeval{}, unix.Stdin) != nil {
+			defer t.keyboard.Unlock()
+			break
 		}
-		return strings.TrimSpace(line), nil
-	case <-ctx.Done():
-		return "", ctx.Err()
+		t.keyboard.Unlock()
 	}
+	return os.Stdin.Read(buffer)
+}
+
+// ask has the keyboard for one question only, so that a command which runs next gets all of its input.
+func (t *terminal) ask(ctx context.Context, action tools.Action) (approved, interrupted bool) {
+	t.keyboard.Lock()
+	defer t.keyboard.Unlock()
+	t.clearProgress()
+	asking, err := openConsole(!t.canDraw)
+	if err != nil {
+		t.note("cannot ask for approval: " + err.Error())
+		return false, false
+	}
+	defer asking.close()
+	if approved, interrupted = asking.approve(ctx, action); len(asking.ahead) > 0 {
+		t.note("what you typed before the question was dropped")
+	}
+	return approved, interrupted
 }
 
 func (t *terminal) approve(ctx context.Context, action tools.Action) (bool, error) {
-	answer, _ := t.readLine(ctx, question(action)) // no answer is a no
-	return isYes(answer), ctx.Err()
+	approved, interrupted := t.ask(ctx, action)
+	if interrupted && ctx.Err() == nil { // Ctrl-C came as a key, and is meant for the whole command
+		_ = unix.Kill(os.Getpid(), unix.SIGINT)
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second): // the signal is ignored
+		}
+	}
+	return approved, ctx.Err()
 }
 
 func isYes(answer string) bool {
