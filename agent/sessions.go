@@ -36,7 +36,7 @@ type session struct {
 
 // openSession waits until no other prompt runs in the task's session.
 func (a *Agent) openSession(ctx context.Context, task Task) (_ *session, err error) {
-	s := &session{sessionKey: sessionKey{task.Who, task.Session}, store: a.options.Sessions, release: func() {}}
+	s := &session{sessionKey: sessionKey{task.Who, strings.TrimSpace(task.Session)}, store: a.options.Sessions, release: func() {}}
 	if s.name == "" {
 		return s, nil
 	}

@@ -25,6 +25,7 @@ func TestASessionIsPrivateToItsPrincipalAndName(t *testing.T) {
 		{"no name", person(), "", "", "two"},
 		{"other origin", tools.Principal{Origin: tools.MQTT}, "shed", "shed", "two"},
 		{"other letter case", person(), "shed", "Shed", "one|noted|two"},
+		{"stray spaces", person(), "shed", " shed ", "one|noted|two"},
 		{"holding a lease", tools.Principal{Origin: tools.CLI, Key: "k"}, "shed", "shed", "one|noted|two"},
 		{"a model's job", tools.Principal{Origin: tools.CLI, Model: true}, "shed", "shed", "two"},
 	} {

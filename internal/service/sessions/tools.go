@@ -80,7 +80,7 @@ func (s *Store) forget(ctx context.Context, args forgetArgs) (result forgotten, 
 	origin := cmp.Or(args.Origin, who.Origin)
 	err = s.db.Update(func(tx *bolt.Tx) error {
 		found, err := find(tx, func(r record) bool {
-			return r.visibleTo(who) && r.Owner.Origin == origin && (args.All || strings.EqualFold(r.Name, args.Name))
+			return r.visibleTo(who) && r.Owner.Origin == origin && (args.All || strings.EqualFold(r.Name, strings.TrimSpace(args.Name)))
 		})
 		for _, r := range found {
 			err = cmp.Or(err, r.forget(tx))
