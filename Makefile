@@ -47,7 +47,7 @@ $(LLAMA)/%.gguf: | $(LLAMA)/bin/hf
 	$(LLAMA)/bin/python internal/testenv/llama/convert.py $(if $(filter Smol%,$*),HuggingFaceTB,sentence-transformers)/$* $@
 
 $(LLAMA)/bin/hf:
-	$(PYTHON) -m venv $(LLAMA) && $(LLAMA)/bin/pip install -q gguf==0.19.0 huggingface_hub==2.8.0
+	$(PYTHON) -m venv $(LLAMA) && $(LLAMA)/bin/pip install -q gguf==0.19.0 huggingface_hub==2.8.0 openai==3.76.1 anthropic==2.25.0
 
 lint: ## Run golangci-lint and go vet
 	golangci-lint run ./...

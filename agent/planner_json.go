@@ -14,12 +14,13 @@ import (
 const (
 	// planFormat has no example of an answer, which a tiny model would copy in place of any call.
 	planFormat = `Reply with one JSON object. To call tools:
-{"next_action":"execute","execution_commands":[{"purpose":"why","tool_name":"NAME","tool_kwargs":{},"todo_suggestion":"what next"}],"response":""}
-You then get their action_results. Once you know the answer, set next_action to "response", give no commands, and write the answer in response.
+{"execution_commands":[{"purpose":"why","tool_name":"NAME","tool_kwargs":{},"todo_suggestion":"what next"}],"next_action":"execute"}
+You then get their action_results. Once they tell you the answer, give no commands, set next_action to "response", and answer in response, in plain words.
 Tools (? is optional):`
 
-	// maxPlanSchema is the most, in bytes, to spend on holding each tool to its arguments.
-	maxPlanSchema = 2000
+	// maxPlanSchema is the most, in bytes, to spend on holding each tool to its arguments,
+	// and maxMendingSchema the most once the model has got some wrong.
+	maxPlanSchema, maxMendingSchema = 2000, 16 << 10
 )
 
 // JSONPlanner has the model write its [Plan] as JSON, for a model or server with no
@@ -36,7 +37,11 @@ func (JSONPlanner) Plan(ctx context.Context, round Round) (Plan, error) {
 	for _, tool := range request.Tools {
 		lines = append(lines, signature(tool))
 	}
-	request.System, request.Schema = strings.Join(lines, "\n"), planSchema(request.Tools)
+	room := maxPlanSchema
+	if slices.ContainsFunc(round.DonePlans, func(r Record) bool { return r.Error != nil && r.Error.Code == tools.InvalidArgs }) {
+		room = maxMendingSchema
+	}
+	request.System, request.Schema = strings.Join(lines, "\n"), planSchema(request.Tools, room, round.Index == 0)
 	request.Messages, request.Tools = asText(request.Messages, true), nil
 	for range 2 {
 		request.OnText = streamOf(round.Request.OnText, responseSoFar)
@@ -83,7 +88,10 @@ func asText(messages []Message, answersAsPlans bool) (text []Message) {
 				plan.Commands = append(plan.Commands, Command{Purpose: call.Purpose, Tool: call.Tool, Args: json.RawMessage(call.Args), Todo: call.Todo})
 			}
 			plan = plan.normalised()
-			written := object{}.with("next_action", plan.NextAction).with("execution_commands", plan.Commands).with("response", plan.Response)
+			written := object{}.with("execution_commands", plan.Commands).with("next_action", plan.NextAction)
+			if plan.NextAction == Respond {
+				written = written.with("response", plan.Response)
+			}
 			text = append(text, Message{Role: RoleAssistant, Text: string(encode(written))})
 			if index++; len(message.Calls) > 0 {
 				results := object{}.with("action_results", actionResults(message.Calls, messages[i+1:])).with("round_index", index)
@@ -111,8 +119,9 @@ func actionResults(calls []Call, results []Message) (byPurpose object) {
 	return byPurpose
 }
 
-// planSchema ends with the response, so that the answer takes no request of its own.
-func planSchema(offered []tools.Info) json.RawMessage {
+// planSchema allows commands or an answer. A small model leans to whichever key comes
+// first: before any call it would invent an answer, and after one go on calling.
+func planSchema(offered []tools.Info, room int, commandsFirst bool) json.RawMessage {
 	// With no bound, a tiny model can ramble in a note until its context is full.
 	note := json.RawMessage(`{"type":"string","maxLength":80}`)
 	command := func(names []string, args json.RawMessage) object {
@@ -126,13 +135,23 @@ func planSchema(offered []tools.Info) json.RawMessage {
 		each = append(each, command([]string{tool.Name}, slim(tool.Parameters, nil, false)))
 	}
 	item := encode(object{}.with("anyOf", each))
-	if len(item) > maxPlanSchema {
+	if len(item) > room {
 		item = encode(command(names, json.RawMessage(`{"type":"object"}`)))
 	}
-	return encode(objectSchema(object{}.
-		with("next_action", object{}.with("enum", []NextAction{Execute, Respond})).
-		with("execution_commands", object{}.with("type", "array").with("items", item).with("maxItems", maxCallsPerRound/2)).
-		with("response", object{}.with("type", "string")), []string{"next_action", "execution_commands", "response"}))
+	shape := func(commands object, action NextAction) object {
+		keys := object{}.with("next_action", object{}.with("enum", []NextAction{action})).with("execution_commands", commands)
+		if commandsFirst {
+			slices.Reverse(keys)
+		}
+		return keys
+	}
+	list := object{}.with("type", "array").with("items", item)
+	executing := shape(list.with("minItems", 1).with("maxItems", maxCallsPerRound/2), Execute)
+	answering := shape(object{}.with("enum", [][]string{{}}), Respond).with("response", object{}.with("type", "string"))
+	return encode(object{}.with("anyOf", []object{
+		objectSchema(executing, []string{"execution_commands", "next_action"}),
+		objectSchema(answering, []string{"execution_commands", "next_action", "response"}),
+	}))
 }
 
 func objectSchema(properties object, required []string) object {

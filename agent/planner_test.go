@@ -154,14 +154,24 @@ func TestTheSchemaHoldsNamesAlwaysAndArgumentsWhileFew(t *testing.T) {
 		}
 		for text, valid := range map[string]bool{
 			planToRead: true, planToSay("hi"): true, `{}`: false,
-			strings.Replace(planToRead, "analog_read", "invented", 1): false,
-			strings.Replace(planToRead, `"pin"`, `"pen"`, 1):          extra > 0,
+			strings.Replace(planToRead, `"execute"`, `"response"`, 1):      false,
+			strings.Replace(planToSay("hi"), `"response"`, `"execute"`, 1): false,
+			strings.Replace(planToRead, "analog_read", "invented", 1):      false,
+			strings.Replace(planToRead, `"pin"`, `"pen"`, 1):               extra > 0,
 		} {
 			var plan any
 			if _ = json.Unmarshal([]byte(text), &plan); (validator.Validate(plan) == nil) != valid {
 				t.Errorf("with %d more tools, want valid to be %v for %s", extra, valid, text)
 			}
 		}
+	}
+}
+
+func TestTheSchemaHoldsEveryArgumentOnceOneWasWrong(t *testing.T) {
+	model := saying(strings.Replace(planToRead, `"pin"`, `"pen"`, 1), planToSay("hi"))
+	rigWith(t, agent.Options{Model: model, Planner: agent.JSONPlanner{}}, tools.Policy{}, append(fillers(15), sensor())...).answer(t.Context(), "", "go")
+	if schema := string(model.last().Schema); !strings.Contains(schema, `"required":["pin"]`) {
+		t.Errorf("the schema was %s", schema)
 	}
 }
 

@@ -57,10 +57,13 @@ func signature(tool tools.Info) string {
 
 func argumentsOf(schema object) string {
 	var arguments []string
+	required := 0 // which go first, or a small model stops before it gets to them
 	for _, property := range parseObject(schema.get("properties")) {
-		argument, about := property.key, parseObject(property.value)
-		if !slices.Contains(schema.strings("required"), argument) {
-			argument += "?"
+		argument, about, place := property.key, parseObject(property.value), required
+		if slices.Contains(schema.strings("required"), argument) {
+			required++
+		} else {
+			argument, place = argument+"?", len(arguments)
 		}
 		if kind := kindOf(about); kind != "string" {
 			argument += ": " + kind
@@ -71,7 +74,7 @@ func argumentsOf(schema object) string {
 		if description := about.text("description"); description != "" {
 			argument += " [" + description + "]"
 		}
-		arguments = append(arguments, argument)
+		arguments = slices.Insert(arguments, place, argument)
 	}
 	return strings.Join(arguments, ", ")
 }

@@ -86,6 +86,9 @@ func (p *parameters) applyTags(name string, schema *jsonschema.Schema, tag refle
 		}
 		item.Enum = enum
 	}
+	if schema.Type == "" && schema.Types == nil && schema.Description == "" {
+		schema.Description = "any value" // or the schema would be the bare true, which some servers refuse
+	}
 	bound := func(key string, number **float64, length, items **int) {
 		text, ok := tag.Lookup(key)
 		switch {

@@ -2,6 +2,7 @@ package app
 
 import (
 	"bytes"
+	"encoding/json"
 	"log/slog"
 	"reflect"
 	"regexp"
@@ -172,6 +173,17 @@ func TestWithNoSandboxOnlyLocalCallersRunPrograms(t *testing.T) {
 		testenv.Must(t, err)
 		if reply := daemon.registry.Call(t.Context(), tools.Principal{Origin: test.origin}, request); reply.OK != test.allowed {
 			t.Errorf("%s with %q got %+v", test.origin, test.config, reply.Error)
+		}
+	}
+}
+
+func TestEveryArgumentHasASchemaThatServersTake(t *testing.T) {
+	daemon, err := load(t, "", Options{})
+	testenv.Must(t, err)
+	for _, tool := range daemon.registry.List() {
+		var schema struct{ Properties map[string]map[string]any }
+		if err := json.Unmarshal(tool.Parameters, &schema); err != nil {
+			t.Errorf("%s: %v", tool.Name, err)
 		}
 	}
 }

@@ -20,6 +20,7 @@ import (
 type endpoint struct {
 	provider, url, name, keyVariable, planner string
 	rounds, maxTokens                         int
+	temperature                               float64
 	timeout                                   time.Duration
 }
 
@@ -32,6 +33,7 @@ func main() {
 	flag.StringVar(&model.planner, "planner", "auto", "auto, native or json")
 	flag.IntVar(&model.rounds, "rounds", 6, "the most rounds of calls in a task")
 	flag.IntVar(&model.maxTokens, "max-tokens", 1024, "the most tokens in one response")
+	flag.Float64Var(&model.temperature, "temperature", 0, "the model's temperature; below 0 leaves it to the server")
 	flag.DurationVar(&model.timeout, "timeout", 5*time.Minute, "the longest that a task may take")
 	only := flag.String("only", "", "a regular expression for the names of the tasks to run")
 	verbose := flag.Bool("v", false, "show each task's calls and answer")

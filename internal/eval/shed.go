@@ -34,9 +34,15 @@ name = %q
 api_key_env = %q
 max_rounds = %d
 max_tokens = %d
-
-[[peripherals.boards]]
 `
+
+func (e endpoint) config() string {
+	text := fmt.Sprintf(configText, e.planner, e.provider, e.url, e.name, e.keyVariable, e.rounds, e.maxTokens)
+	if e.temperature >= 0 {
+		text += fmt.Sprintf("temperature = %f\n", e.temperature)
+	}
+	return text
+}
 
 // shed is one task's world: a daemon of its own, and one simulated board.
 type shed struct {
@@ -75,7 +81,7 @@ func attempt(ctx context.Context, model endpoint, t task) (_ outcome, err error)
 		return outcome{}, err
 	}
 	defer s.board.Close()
-	stop, err := s.startDaemon(fmt.Sprintf(configText, model.planner, model.provider, model.url, model.name, model.keyVariable, model.rounds, model.maxTokens) + table)
+	stop, err := s.startDaemon(model.config() + "[[peripherals.boards]]\n" + table)
 	if err != nil {
 		return outcome{}, err
 	}

@@ -101,7 +101,7 @@ func dropStamps(value any) {
 	case map[string]any:
 		for key, item := range value {
 			switch key {
-			case "time", "age_seconds", "uptime_seconds", "duration_ms", "tool_logs", "workflow_id", "saved_to", "message_id", "event_id":
+			case "time", "age_seconds", "uptime_seconds", "duration_ms", "tool_logs", "usage", "rounds", "workflow_id", "saved_to", "message_id", "event_id":
 				delete(value, key)
 			default:
 				if dropStamps(item); strings.HasSuffix(key, "_at") {
