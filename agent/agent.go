@@ -142,10 +142,13 @@ func (a *Agent) Ask(ctx context.Context, task Task) (Outcome, error) {
 		return Outcome{}, tools.Errorf(tools.InvalidArgs, "the prompt is blank").
 			WithHint("say what to ask or have done")
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, a.options.Timeout,
-		tools.Errorf(TimeLimit, "the prompt had no answer after %v", a.options.Timeout).
-			WithHint("ask for less at once, or raise timeout under [agent] in config.toml"))
-	defer cancel()
+	if loopOf(ctx) == nil { // a nested prompt has what is left of the outer one's time
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, a.options.Timeout,
+			tools.Errorf(TimeLimit, "the prompt had no answer after %v", a.options.Timeout).
+				WithHint("ask for less at once, or raise timeout under [agent] in config.toml"))
+		defer cancel()
+	}
 
 	run, err := a.start(ctx, task)
 	if err != nil {

@@ -53,6 +53,10 @@ func (m *meter) Complete(ctx context.Context, request Request) (Response, error)
 	m.mu.Lock()
 	m.fallback = cmp.Or(response.Fallback, m.fallback)
 	m.mu.Unlock()
+	if response.Withheld {
+		return Response{}, tools.Errorf(tools.Failed, "the server's content filter stopped the model's response, and none of its calls was run").
+			WithHint("put it another way, or use another model")
+	}
 	if bounded && response.Truncated {
 		return Response{}, tightest.exhausted()
 	}

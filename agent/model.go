@@ -40,7 +40,9 @@ type Response struct {
 	Calls []Call
 	// Truncated is true when the model ran out of tokens before it had finished.
 	Truncated bool
-	Usage     Usage
+	// Withheld is true when the server's filter stopped the response.
+	Withheld bool
+	Usage    Usage
 	// Fallback names the model that answered, if that was not the first choice.
 	Fallback string
 }

@@ -14,9 +14,11 @@ import (
 const (
 	// planFormat has no example of an answer, which a tiny model would copy in place of any call.
 	planFormat = `Reply with one JSON object. To call tools:
-{"execution_commands":[{"purpose":"why","tool_name":"NAME","tool_kwargs":{},"todo_suggestion":"what next"}],"next_action":"execute"}
-You then get their action_results. Once they tell you the answer, give no commands, set next_action to "response", and answer in response, in plain words.
+{"next_action":"execute","execution_commands":[{"purpose":"why","tool_name":"NAME","tool_kwargs":{},"todo_suggestion":"what next"}]}
+You then get their action_results. Once they tell you the answer, set next_action to "response", give no commands, and answer in response, in plain words.
 Tools (? is optional):`
+	// lookFirst follows each prompt, or a small model answers a question from its imagination.
+	lookFirst = "\n(If a tool can help, start with {\"next_action\":\"execute\".)"
 
 	// maxPlanSchema is the most, in bytes, to spend on holding each tool to its arguments,
 	// and maxMendingSchema the most once the model has got some wrong.
@@ -41,7 +43,7 @@ func (JSONPlanner) Plan(ctx context.Context, round Round) (Plan, error) {
 	if slices.ContainsFunc(round.DonePlans, func(r Record) bool { return r.Error != nil && r.Error.Code == tools.InvalidArgs }) {
 		room = maxMendingSchema
 	}
-	request.System, request.Schema = strings.Join(lines, "\n"), planSchema(request.Tools, room, round.Index == 0)
+	request.System, request.Schema = strings.Join(lines, "\n"), planSchema(request.Tools, room)
 	request.Messages, request.Tools = asText(request.Messages, true), nil
 	for range 2 {
 		request.OnText = streamOf(round.Request.OnText, responseSoFar)
@@ -78,6 +80,9 @@ func asText(messages []Message, answersAsPlans bool) (text []Message) {
 	for i, message := range messages {
 		switch {
 		case message.Role == RoleUser:
+			if answersAsPlans {
+				message.Text += lookFirst
+			}
 			text, index = append(text, message), 0
 		case message.Role == RoleTool: // with its call
 		case len(message.Calls) == 0 && !answersAsPlans:
@@ -88,7 +93,7 @@ func asText(messages []Message, answersAsPlans bool) (text []Message) {
 				plan.Commands = append(plan.Commands, Command{Purpose: call.Purpose, Tool: call.Tool, Args: json.RawMessage(call.Args), Todo: call.Todo})
 			}
 			plan = plan.normalised()
-			written := object{}.with("execution_commands", plan.Commands).with("next_action", plan.NextAction)
+			written := object{}.with("next_action", plan.NextAction).with("execution_commands", plan.Commands)
 			if plan.NextAction == Respond {
 				written = written.with("response", plan.Response)
 			}
@@ -119,9 +124,9 @@ func actionResults(calls []Call, results []Message) (byPurpose object) {
 	return byPurpose
 }
 
-// planSchema allows commands or an answer. A small model leans to whichever key comes
-// first: before any call it would invent an answer, and after one go on calling.
-func planSchema(offered []tools.Info, room int, commandsFirst bool) json.RawMessage {
+// planSchema allows commands or an answer. Left free, a small model says "response",
+// lists its commands and invents their results.
+func planSchema(offered []tools.Info, room int) json.RawMessage {
 	// With no bound, a tiny model can ramble in a note until its context is full.
 	note := json.RawMessage(`{"type":"string","maxLength":80}`)
 	command := func(names []string, args json.RawMessage) object {
@@ -139,11 +144,7 @@ func planSchema(offered []tools.Info, room int, commandsFirst bool) json.RawMess
 		item = encode(command(names, json.RawMessage(`{"type":"object"}`)))
 	}
 	shape := func(commands object, action NextAction) object {
-		keys := object{}.with("next_action", object{}.with("enum", []NextAction{action})).with("execution_commands", commands)
-		if commandsFirst {
-			slices.Reverse(keys)
-		}
-		return keys
+		return object{}.with("next_action", object{}.with("enum", []NextAction{action})).with("execution_commands", commands)
 	}
 	list := object{}.with("type", "array").with("items", item)
 	executing := shape(list.with("minItems", 1).with("maxItems", maxCallsPerRound/2), Execute)

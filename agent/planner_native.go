@@ -18,23 +18,33 @@ func (NativePlanner) Plan(ctx context.Context, round Round) (Plan, error) {
 	return planNatively(ctx, round, false)
 }
 
-func planNatively(ctx context.Context, round Round, readText bool) (Plan, error) {
+func planNatively(ctx context.Context, round Round, auto bool) (Plan, error) {
 	request := round.Request
 	request.OnText = streamOf(request.OnText, proseSoFar)
 	response, err := round.Model.Complete(ctx, request)
 	if err != nil {
 		return Plan{}, err
 	}
+	if auto && len(response.Calls) == 0 && toolsWereDropped(request, response.Usage) {
+		return Plan{}, tools.Errorf(NoToolCalls, "the server did not show the model its tools")
+	}
 	plan := Plan{Response: withoutThinking(response.Text), final: true}
 	for _, call := range response.Calls {
 		plan.Commands = append(plan.Commands, Command{Tool: call.Tool, Args: json.RawMessage(call.Args), callID: call.ID})
 	}
-	if readText && len(plan.Commands) == 0 && len(request.Tools) > 0 {
+	if auto && len(plan.Commands) == 0 && len(request.Tools) > 0 {
 		if written, ok := parseWrittenCalls(plan.Response); ok {
 			plan = written
 		}
 	}
 	return unlessCut(plan, response.Truncated)
+}
+
+// toolsWereDropped tells by the count of tokens. llama-server says nothing when a chat
+// template has no place for tools, and the model then invents its answer.
+func toolsWereDropped(request Request, usage Usage) bool {
+	const mostBytesInAToken = 12
+	return usage.Input > 0 && usage.Input < Request{Tools: request.Tools}.size()/mostBytesInAToken
 }
 
 // unlessCut marks an answer that was cut off, and refuses any other such plan.

@@ -205,6 +205,29 @@ func TestOnlyTheDefaultPlannerRunsACallWrittenAsText(t *testing.T) {
 	}
 }
 
+func TestAServerThatSilentlyDropsTheToolsIsAskedForJSONPlans(t *testing.T) {
+	for counted, want := range map[int]string{0: "a guess", 5: "417", 900: "a guess"} {
+		plans := saying(planToRead, planToSay("417"))
+		model := modelFunc(func(ctx context.Context, request agent.Request) (agent.Response, error) {
+			if request.Tools != nil {
+				return agent.Response{Text: "a guess", Usage: agent.Usage{Input: counted}}, nil
+			}
+			return plans.Complete(ctx, request)
+		})
+		if got := rigWith(t, agent.Options{Model: model}, tools.Policy{}, sensor()).answer(t.Context(), "", "go"); got.Text != want {
+			t.Errorf("with %d tokens counted: %+v", counted, got)
+		}
+	}
+}
+
+func TestAFilteredResponseIsReportedAsThatAndRunsNothing(t *testing.T) {
+	model := &script{responses: []agent.Response{{Calls: []agent.Call{{Tool: "analog_read", Args: `{"pin":"A0"}`}}, Withheld: true}}}
+	got, err := rigWith(t, agent.Options{Model: model}, tools.Policy{}, sensor()).agent.Ask(t.Context(), agent.Task{Who: person(), Prompt: "go"})
+	if !strings.Contains(fmt.Sprint(err), "content filter") || len(got.ToolLogs) > 0 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestAServerWithNoToolCallsIsAskedAgainOnlyAfterAnHour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		refusals, plans := 0, saying(planToRead, planToSay("417"), planToSay("ok"), planToSay("ok"))

@@ -2,7 +2,6 @@ package agent_test
 
 import (
 	"context"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -39,7 +38,7 @@ func TestRealModelOnBothPlanners(t *testing.T) {
 					t.Fatalf("the server refused a request: %v", err)
 				}
 				t.Logf("%+v", response)
-				if request.Schema != nil && !regexp.MustCompile(`^\{\s*"(next_action|execution_commands)"`).MatchString(response.Text) {
+				if request.Schema != nil && !strings.Contains(response.Text[:min(len(response.Text), 32)], `"next_action"`) {
 					t.Error("the schema did not hold the model to a plan")
 				}
 				return response, nil

@@ -38,8 +38,10 @@ func (m message) response() agent.Response {
 		Usage: agent.Usage{Input: m.Usage.Input + m.Usage.Read + m.Usage.Written, Output: m.Usage.Output, Cached: m.Usage.Read},
 	}
 	switch m.StopReason {
-	case "max_tokens", "model_context_window_exceeded", "refusal":
+	case "max_tokens", "model_context_window_exceeded":
 		response.Truncated = true
+	case "refusal":
+		response.Withheld = true
 	}
 	var text strings.Builder
 	for _, block := range m.Content {

@@ -103,8 +103,9 @@ func parseResponse(body []byte) (agent.Response, error) {
 	}
 	message := chat.Choices[0].Message
 	response := agent.Response{
-		Text: cmp.Or(string(message.Content), message.Refusal), Truncated: isCutOff(chat.Choices[0].FinishReason), Usage: chat.usage(),
+		Text: cmp.Or(string(message.Content), message.Refusal), Usage: chat.usage(),
 	}
+	noteFinish(&response, chat.Choices[0].FinishReason)
 	// Calls count whatever the finish reason: some servers say "stop" with them.
 	for _, call := range message.ToolCalls {
 		response.Calls = append(response.Calls, agent.Call{ID: string(call.ID), Tool: call.Function.Name, Args: string(call.Function.Arguments)})
@@ -112,4 +113,6 @@ func parseResponse(body []byte) (agent.Response, error) {
 	return response, nil
 }
 
-func isCutOff(finish string) bool { return finish == "length" || finish == "content_filter" }
+func noteFinish(response *agent.Response, reason string) {
+	response.Truncated, response.Withheld = reason == "length", reason == "content_filter"
+}

@@ -46,7 +46,8 @@ func gatherResponse(events iter.Seq2[sse.Event, error], write func(string)) (non
 		}
 		choice := chunk.Choices[0]
 		if answered = true; choice.FinishReason != "" {
-			isWhole, response.Truncated = true, isCutOff(choice.FinishReason)
+			isWhole = true
+			noteFinish(&response, choice.FinishReason)
 		}
 		if delta := choice.Delta; delta != nil {
 			piece := string(delta.Content) + delta.Refusal
