@@ -68,9 +68,12 @@ func TestABacklogFromTheBrokerRunsInOrderWhenTheDeviceReturns(t *testing.T) {
 	broker.With("-l").Publish(commandTopic, []byte(backlog))
 
 	h.daemon()
-	person.expectFailure("stale", tools.Expired)
-	for _, reply := range person.awaitReplies(ids...) {
-		result[struct{}](t, reply)
+	for id, reply := range person.awaitReplies(append(ids, "stale")...) {
+		if id != "stale" {
+			result[struct{}](t, reply)
+		} else if reply.OK || reply.Error.Code != tools.Expired {
+			t.Errorf("the stale command got %s%+v", reply.Result, reply.Error)
+		}
 	}
 	if count := string(testenv.Read(t, filepath.Join(h.home, "workspace", "count"))); count != "299" {
 		t.Errorf("the last write was %s", count)

@@ -67,14 +67,13 @@ func folderInMemory(t *testing.T) string {
 }
 
 func TestSweepOfAYearLeavesTheDaemonTheSameSize(t *testing.T) {
-	// Every log has reached its retention by then.
-	settled, days := 8, 11
+	settled, days := 0, 1 // a day on which the clocks change
 	if testenv.Thorough() {
-		settled, days = 30, 365
+		settled, days = 30, 365 // every log has reached its retention by day 30
 	}
 	home := config.Home(folderInMemory(t))
 	synctest.Test(t, func(t *testing.T) {
-		time.Sleep(time.Until(time.Date(2027, 3, 20, 0, 10, 0, 0, time.UTC)))
+		time.Sleep(time.Until(time.Date(2027, 3, 28, 0, 10, 0, 0, time.UTC)))
 		settings, err := config.Parse(home, home.Config(), []byte(`state.snapshot_every = "72h"`))
 		testenv.Must(t, err)
 		var console, warnings lineCounter
@@ -119,7 +118,8 @@ func TestSweepOfAYearLeavesTheDaemonTheSameSize(t *testing.T) {
 		if got := console.lines.Load(); got < int64(2*72*days) || warnings.lines.Load() > 0 {
 			t.Errorf("there were %d messages and %d warnings", got, warnings.lines.Load())
 		}
-		if after.heap > before.heap+256<<10 || after.goroutines > before.goroutines || after.database > before.database+before.database/10 {
+		grown := after.heap > before.heap+256<<10 || after.database > before.database+before.database/10
+		if after.goroutines > before.goroutines || grown && settled > 0 {
 			t.Error("it has grown")
 		}
 		t.Logf("day %d: %+v; day %d: %+v; %d messages, %d commits", settled, before, days, after, console.lines.Load(), daemon.store.Commits())

@@ -73,8 +73,10 @@ func (c *Conn) Call(ctx context.Context, request tools.Request, approve tools.Ap
 		case m.Progress != nil:
 			tools.Report(ctx, *m.Progress)
 		case m.Ask != nil && approve != nil:
-			approved, err := approve(ctx, *m.Ask)
-			_ = c.peer.send(message{Approved: approved && err == nil})
+			// A cancelled call must not hear "no" before it hears of that.
+			if approved, err := approve(ctx, *m.Ask); ctx.Err() == nil {
+				_ = c.peer.send(message{Approved: approved && err == nil})
+			}
 		}
 	}
 }
