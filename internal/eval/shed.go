@@ -105,7 +105,9 @@ func attempt(ctx context.Context, model endpoint, t task) (_ outcome, err error)
 		err = fmt.Errorf("%w (%s)", reply.Error, reply.Error.Hint) // the server's fault, and no score of the model's
 	default:
 		_ = json.Unmarshal(reply.Error.Details, &s.outcome) // there are none before the first call
-		s.fault = fmt.Errorf("it ended with %s", reply.Error.Code)
+		if s.fault = fmt.Errorf("it ended with %s", reply.Error.Code); asking.Err() != nil {
+			s.fault = fmt.Errorf("it took longer than %v", model.timeout)
+		}
 	}
 	return s.outcome, err
 }
