@@ -3,11 +3,9 @@ package main
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -39,31 +37,10 @@ printf '%s %s %s %s\n' "$REQUEST_METHOD" "$CONTENT_TYPE" "$HTTP_IDEMPOTENCY_KEY"
 printf 'Content-Type: text/plain\r\n\r\nok'
 `
 
-// busyboxSite runs its httpd for each connection, as inetd would.
-func busyboxSite(t *testing.T, folder string) (url string) {
-	busybox := testenv.Program(t, "busybox", "busybox")
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	testenv.Must(t, err)
-	done := make(chan struct{})
-	t.Cleanup(func() { listener.Close(); <-done })
-	go func() {
-		defer close(done)
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			socket, _ := conn.(*net.TCPConn).File()
-			httpd := exec.Command(busybox, "httpd", "-i", "-h", folder)
-			httpd.Stdin, httpd.Stdout = socket, socket
-			_ = httpd.Run() // the client sees what went wrong
-			socket.Close()
-			conn.Close()
-		}
-	}()
-	return "http://" + listener.Addr().String()
-}
-
 func TestAWebhookThatBusyboxRefusesIsKeptAndCanBeRetried(t *testing.T) {
 	t.Parallel()
 	site := t.TempDir()
-	h := newHost(t, "[channels.webhook]\nurl = '%s/cgi-bin/hook?key=hush'", busyboxSite(t, site))
+	h := newHost(t, "[channels.webhook]\nurl = 'http://%s/cgi-bin/hook?key=hush'", testenv.BusyboxSite(t, site))
 	h.queueMessage("webhook", "alerts", "dry")
 	drain := h.start("channel", "drain")
 	if drain.Wait() != 1 {

@@ -2,36 +2,12 @@ package download
 
 import (
 	"bytes"
-	"net"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
-
-// serveWithBusybox runs its httpd for each connection, as inetd would.
-func serveWithBusybox(t *testing.T, folder string) (address string) {
-	busybox := testenv.Program(t, "busybox", "busybox")
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	testenv.Must(t, err)
-	done := make(chan struct{})
-	t.Cleanup(func() { listener.Close(); <-done })
-	go func() {
-		defer close(done)
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			socket, _ := conn.(*net.TCPConn).File()
-			httpd := exec.Command(busybox, "httpd", "-i", "-h", folder, "-c", "httpd.conf")
-			httpd.Stdin, httpd.Stdout, httpd.Stderr = socket, socket, os.Stderr
-			_ = httpd.Run() // the client sees what went wrong
-			socket.Close()
-			conn.Close()
-		}
-	}()
-	return listener.Addr().String()
-}
 
 func TestFetchFromBusybox(t *testing.T) {
 	data, site := file(1), t.TempDir()
@@ -40,7 +16,7 @@ func TestFetchFromBusybox(t *testing.T) {
 	testenv.Write(t, site, "latest/index.html", data)
 	// Only a call that resumes can get the right bytes out of this one.
 	testenv.Write(t, site, "tail.bin", append(make([]byte, 40_000), data[40_000:]...))
-	address := serveWithBusybox(t, site)
+	address := testenv.BusyboxSite(t, site, "-c", "httpd.conf")
 	for name, test := range map[string]struct {
 		path   string
 		left   []byte
