@@ -6,6 +6,9 @@
 // model's. Inject: results and failures alike join the conversation.
 //
 // The agent is itself a tool, so a prompt passes the gate like any other call.
+//
+// Packages openai and anthropic each have a [Model]. One of your own needs a single
+// method. Structs here may gain fields, so write their literals with keys.
 package agent
 
 import (
@@ -72,14 +75,14 @@ type Agent struct {
 	memory  *memoryStore
 }
 
-// New returns an agent.
+// New returns an agent. It contacts no model, and adds nothing to the registry.
 func New(options Options) *Agent {
-	return (&Agent{locks: &sessionLocks{}, memory: &memoryStore{}}).With(options)
+	return (&Agent{locks: &sessionLocks{}, memory: &memoryStore{}}).WithOptions(options)
 }
 
-// With returns an agent with other options that shares a's sessions, so that a
-// prompt to either waits for one that the other is answering.
-func (a *Agent) With(options Options) *Agent {
+// WithOptions returns an agent that has these options in place of all of a's. The two
+// share their sessions, so a prompt to either waits for one that the other is answering.
+func (a *Agent) WithOptions(options Options) *Agent {
 	options.MaxRounds = cmp.Or(max(options.MaxRounds, 0), 10)
 	options.MaxTokens = cmp.Or(max(options.MaxTokens, 0), 200_000)
 	options.Timeout = cmp.Or(max(options.Timeout, 0), 6*time.Hour)
@@ -100,13 +103,16 @@ type promptArgs struct {
 	Stream   bool   `json:"stream,omitempty" jsonschema:"report the answer as progress while it is written"`
 }
 
-// Tools declares [Agent.Tool] and the two with which a model saves its context:
-// tool_search, and result_read for the rest of a clipped result.
-func (a *Agent) Tools() []*tools.Tool { return []*tools.Tool{a.Tool(), a.searchTool(), readOnTool()} }
+// Tools returns the agent's own tools, for the caller to add to [Options.Registry].
+//
+// One is [tools.PromptTool], whose result is an [Outcome], as are the details of a
+// prompt that fails. With the other two a model saves its context: tool_search, and
+// result_read for the rest of a clipped result.
+func (a *Agent) Tools() []*tools.Tool {
+	return []*tools.Tool{a.promptTool(), a.searchTool(), readOnTool()}
+}
 
-// Tool declares [tools.PromptTool]. Its result is an [Outcome], as are the details
-// of a prompt that fails.
-func (a *Agent) Tool() *tools.Tool {
+func (a *Agent) promptTool() *tools.Tool {
 	return tools.New(tools.Spec[promptArgs]{
 		Name:          tools.PromptTool,
 		Description:   "Put a prompt to the model, which may call tools to answer it.",
@@ -115,7 +121,7 @@ func (a *Agent) Tool() *tools.Tool {
 		Available:     a.available,
 		HideFromModel: true,
 	}, func(ctx context.Context, args promptArgs) (Outcome, error) {
-		if Depth(ctx) > 0 {
+		if loopOf(ctx) != nil {
 			return Outcome{}, tools.Errorf(tools.Denied, "a model cannot start a prompt inside a prompt").
 				WithHint("answer it yourself")
 		}
@@ -133,7 +139,8 @@ func (a *Agent) available() error {
 
 // Ask answers a task's prompt. It does not ask whether the task's principal may use a
 // model: the tool that calls it must need [tools.Model]. Inside another prompt, it
-// counts against that one's tokens and time.
+// counts against that one's tokens and time. The outcome holds the work so far even
+// with an error, since those calls have taken effect.
 func (a *Agent) Ask(ctx context.Context, task Task) (Outcome, error) {
 	if err := a.available(); err != nil && task.Model == nil {
 		return Outcome{}, err
@@ -173,10 +180,10 @@ func (a *Agent) modelOf(task Task, outer *loop) tools.Principal {
 		who = who.Limit(a.options.Only...)
 	}
 	switch {
-	case task.NoTools:
-		return who.Limit()
 	case task.Tools == nil:
 		return who
+	case len(task.Tools) == 0:
+		return who.Limit()
 	}
 	globs := slices.Clone(task.Tools)
 	for i, glob := range globs {

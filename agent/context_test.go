@@ -200,3 +200,35 @@ func TestStoredSessionsOpenOrSayWhyNot(t *testing.T) {
 		}
 	}
 }
+
+func TestAPromptDoesNotProbeTheToolsThatItDoesNotShow(t *testing.T) {
+	probes := 0
+	browser := tools.New(tools.Spec[struct{}]{Name: "browser", Risk: []tools.Class{tools.Read}, Available: func() error { probes++; return nil }},
+		func(_ context.Context, a struct{}) (struct{}, error) { return a, nil })
+	model := saying("hello")
+	options := agent.Options{Model: model}
+	for i := range 40 {
+		options.Core = append(options.Core, agent.CoreTool{Name: fmt.Sprintf("tool%02d", i), Args: []string{}})
+	}
+	rig := rigWith(t, options, tools.Policy{}, append(fillers(60), browser)...)
+	if rig.answer(t.Context(), "", "hi"); probes > 0 || !strings.HasPrefix(model.shown(), "tool_search result_read tool00") {
+		t.Errorf("after %d probes the model was shown %s", probes, model.shown())
+	}
+	model.responses = rounds(search("browser")).responses
+	if rig.answer(t.Context(), "", "hi"); !strings.HasSuffix(model.shown(), " browser") {
+		t.Errorf("after a search the model was shown %s", model.shown())
+	}
+}
+
+func TestASchemaThatNamesNoTypeIsShownWithoutOne(t *testing.T) {
+	foreign := tools.New(tools.Spec[json.RawMessage]{Name: "foreign", Risk: []tools.Class{tools.Read}},
+		func(_ context.Context, a json.RawMessage) (json.RawMessage, error) { return a, nil })
+	if err := foreign.SetSchema([]byte(`{"properties":{"a":{"type":[]},"b":{"type":["integer","null"]}}}`)); err != nil {
+		t.Fatal(err)
+	}
+	model := saying("hello")
+	rigWith(t, agent.Options{Model: model}, tools.Policy{}, foreign).answer(t.Context(), "", "hi")
+	if got := string(model.last().Tools[0].Parameters); got != `{"properties":{"a":{},"b":{"type":"integer"}},"type":"object"}` {
+		t.Errorf("the model was shown %s", got)
+	}
+}

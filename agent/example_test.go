@@ -28,8 +28,8 @@ func soilTool() *tools.Tool {
 
 func Example() {
 	registry := tools.NewRegistry(tools.Options{})
-	prompt := agent.New(agent.Options{Model: parrot{}, Registry: registry}).Tool()
-	if err := registry.Add(soilTool(), prompt); err != nil {
+	gardener := agent.New(agent.Options{Model: parrot{}, Registry: registry})
+	if err := registry.Add(append(gardener.Tools(), soilTool())...); err != nil {
 		log.Fatal(err)
 	}
 
@@ -52,7 +52,7 @@ func (rules) Plan(_ context.Context, round agent.Round) (agent.Plan, error) {
 // announcer is an executor that says what it does, and does one thing at a time.
 type announcer struct{}
 
-func (announcer) Execute(ctx context.Context, commands []agent.Command, gate agent.Gate) (records []agent.Record) {
+func (announcer) Execute(ctx context.Context, commands []agent.Command, gate *agent.Gate) (records []agent.Record) {
 	for _, command := range commands {
 		fmt.Printf("Calling %s to %s.\n", command.Tool, command.Purpose)
 		records = append(records, gate.Call(ctx, command))

@@ -12,7 +12,7 @@ const maxParallelReads = 4
 // all before it, and all after it wait for it.
 type orderedExecutor struct{}
 
-func (orderedExecutor) Execute(ctx context.Context, commands []Command, gate Gate) []Record {
+func (orderedExecutor) Execute(ctx context.Context, commands []Command, gate *Gate) []Record {
 	records := make([]Record, len(commands))
 	slots := make(chan struct{}, maxParallelReads)
 	var reads sync.WaitGroup

@@ -8,11 +8,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-// gate is the [Gate] of one round.
-type gate struct {
+// A Gate makes the calls of one round, with the rights of the prompt's model. It is
+// safe for concurrent use.
+type Gate struct {
 	loop *loop
 
 	mu sync.Mutex
@@ -24,12 +26,15 @@ type gate struct {
 
 func (c Command) request() tools.Request { return tools.Request{Tool: c.Tool, Args: c.Args} }
 
-func (g *gate) OnlyReads(command Command) bool {
+// OnlyReads reports whether the command would now run unasked and change nothing.
+func (g *Gate) OnlyReads(command Command) bool {
 	action, asks, err := g.loop.Registry.Preview(g.loop.who, command.request())
 	return err == nil && !asks && !action.Changes()
 }
 
-func (g *gate) Call(ctx context.Context, command Command) Record {
+// Call takes the command through the registry, where it may wait for approval. Before
+// a call that changes something, it saves the session.
+func (g *Gate) Call(ctx context.Context, command Command) Record {
 	switch {
 	case ctx.Err() != nil:
 		return command.record(tools.Errorf(tools.Cancelled, "not run, because the prompt was stopped"))
@@ -60,7 +65,7 @@ func (g *gate) Call(ctx context.Context, command Command) Record {
 	return record
 }
 
-func (g *gate) call(ctx context.Context, command Command) (_ tools.Reply, repeated bool) {
+func (g *Gate) call(ctx context.Context, command Command) (_ tools.Reply, repeated bool) {
 	l := g.loop
 	action, _, err := l.Registry.Preview(l.who, command.request())
 	if err != nil {
@@ -89,7 +94,7 @@ func (g *gate) call(ctx context.Context, command Command) (_ tools.Reply, repeat
 
 // enter holds a place for the command's record. Until that is filled, it says
 // what would be true after a crash.
-func (g *gate) enter(command Command) (place int) {
+func (g *Gate) enter(command Command) (place int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.commands = append(g.commands, command)
@@ -99,7 +104,7 @@ func (g *gate) enter(command Command) (place int) {
 	return len(g.records) - 1
 }
 
-func (g *gate) saveBegun() error {
+func (g *Gate) saveBegun() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.changed = true
@@ -114,7 +119,7 @@ func annotate(result json.RawMessage, key, note string) json.RawMessage {
 	if len(result) == 0 || result[0] != '{' {
 		return result
 	}
-	return encode(parseObject(result).with(key, note))
+	return jsontext.Of(parseObject(result).with(key, note))
 }
 
 func advise(failure *tools.Error, advice string) *tools.Error {

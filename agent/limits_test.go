@@ -85,7 +85,7 @@ func TestWhatCountsAsARepeat(t *testing.T) {
 
 type oneByOne struct{}
 
-func (oneByOne) Execute(ctx context.Context, commands []agent.Command, gate agent.Gate) (records []agent.Record) {
+func (oneByOne) Execute(ctx context.Context, commands []agent.Command, gate *agent.Gate) (records []agent.Record) {
 	for _, command := range commands {
 		records = append(records, gate.Call(ctx, command))
 	}
@@ -145,9 +145,9 @@ func TestANestedPromptSpendsTheOuterOnesTokensAndTime(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			options.Model = rounds(calling("delegate"))
 			rig := rigWith(t, options, tools.Policy{}, sensor())
-			rig.nest(agent.Task{Model: wanderer(agent.Usage{Input: 1000, Output: 1}, 10*time.Second)}, func(ctx context.Context, _ agent.Outcome, err error) {
-				if tools.AsError(err).Code != code || agent.Depth(ctx) != 1 {
-					t.Errorf("at depth %d the inner prompt gave %v", agent.Depth(ctx), err)
+			rig.nest(agent.Task{Model: wanderer(agent.Usage{Input: 1000, Output: 1}, 10*time.Second)}, func(_ context.Context, _ agent.Outcome, err error) {
+				if tools.AsError(err).Code != code {
+					t.Errorf("the inner prompt gave %v", err)
 				}
 			})
 			outcome, err := rig.agent.Ask(t.Context(), agent.Task{Who: person(), Prompt: "go"})
@@ -175,7 +175,7 @@ func TestATaskWithNoTools(t *testing.T) {
 	for _, planner := range []agent.Planner{nil, agent.JSONPlanner{}} {
 		model := saying(bareCall)
 		rig := rigWith(t, agent.Options{Model: model, Planner: planner}, tools.Policy{}, sensor())
-		outcome, err := rig.agent.Ask(t.Context(), agent.Task{Who: person(), Prompt: "go", NoTools: true})
+		outcome, err := rig.agent.Ask(t.Context(), agent.Task{Who: person(), Prompt: "go", Tools: []string{}})
 		if err != nil || outcome.Text != bareCall || len(model.last().Tools) > 0 || model.last().Schema != nil {
 			t.Errorf("%T: got %+v, %v", planner, outcome, err)
 		}
@@ -198,7 +198,7 @@ func (f plannerFunc) Plan(_ context.Context, round agent.Round) (agent.Plan, err
 
 type forgetful struct{}
 
-func (forgetful) Execute(ctx context.Context, commands []agent.Command, gate agent.Gate) []agent.Record {
+func (forgetful) Execute(ctx context.Context, commands []agent.Command, gate *agent.Gate) []agent.Record {
 	return []agent.Record{gate.Call(ctx, commands[0])}
 }
 

@@ -41,14 +41,6 @@ func loopOf(ctx context.Context) *loop {
 	return l
 }
 
-// Depth says how many prompts are under way around ctx.
-func Depth(ctx context.Context) (depth int) {
-	for l := loopOf(ctx); l != nil; l = l.outer {
-		depth++
-	}
-	return depth
-}
-
 // start obliges the caller to release the loop's session.
 func (a *Agent) start(ctx context.Context, task Task) (_ *loop, err error) {
 	l := &loop{Options: a.options, task: task, outer: loopOf(ctx), logs: []Record{}}
@@ -185,7 +177,7 @@ func (l *loop) execute(ctx context.Context, plan Plan) []Record {
 	// One command past the limit is kept, to carry the news that the rest were not run.
 	commands := plan.Commands[:min(len(plan.Commands), maxCallsPerRound+1)]
 	run := commands[:min(len(commands), maxCallsPerRound)]
-	through := &gate{loop: l}
+	through := &Gate{loop: l}
 	records := l.Executor.Execute(ctx, slices.Clone(run), through)
 	records = slices.Clone(records[:min(len(records), len(run))])
 	for i := len(records); i < len(commands); i++ {

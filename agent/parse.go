@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 )
 
 const (
@@ -20,10 +22,10 @@ func callMarks() []string {
 	return []string{"<tool_call>", "[TOOL_CALLS]", "<|python_tag|>", "<function="}
 }
 
-// ParsePlan reads a plan as models write it: after a <think> block, in a code fence or
+// parsePlan reads a plan as models write it: after a <think> block, in a code fence or
 // among prose, with tool_commands or tool_command for execution_commands, or as a bare
 // call. Text that holds no plan is the answer. It fails on a plan whose JSON is broken.
-func ParsePlan(text string) (Plan, error) {
+func parsePlan(text string) (Plan, error) {
 	text = withoutThinking(text)
 	if plan, ok := parseWrittenCalls(text); ok {
 		return plan.normalised(), nil
@@ -154,7 +156,7 @@ func functionArgs(text string) json.RawMessage {
 		value, _, _ = strings.Cut(value, "</parameter>")
 		args = args.with(name, strings.TrimSuffix(strings.TrimPrefix(value, "\n"), "\n")) // the gate converts types
 	}
-	return encode(args)
+	return jsontext.Of(args)
 }
 
 // leadingCalls reads the calls with which text starts. One that is not marked needs

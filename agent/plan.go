@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -16,16 +17,9 @@ type Planner interface {
 
 // An Executor runs a plan's commands. It must be safe for concurrent use.
 type Executor interface {
-	// Execute returns one record for each command, in the commands' order.
-	Execute(ctx context.Context, commands []Command, gate Gate) []Record
-}
-
-// A Gate makes calls with the rights of the prompt's model. It is safe for
-// concurrent use.
-type Gate interface {
-	// OnlyReads reports whether the command would now run unasked and change nothing.
-	OnlyReads(command Command) bool
-	Call(ctx context.Context, command Command) Record
+	// Execute returns one record for each command, in the commands' order. It must not
+	// use gate once it has returned.
+	Execute(ctx context.Context, commands []Command, gate *Gate) []Record
 }
 
 // Round is what a [Planner] goes by.
@@ -33,7 +27,8 @@ type Round struct {
 	// Index counts from 0.
 	Index int `json:"round_index"`
 	// DonePlans has the record of every command of this prompt so far.
-	DonePlans        []Record `json:"done_plans"`
+	DonePlans []Record `json:"done_plans"`
+	// LastRoundRecords are the last of those, from the round before this one.
 	LastRoundRecords []Record `json:"last_round_records"`
 	// Request has the conversation, results included, and the tools on offer.
 	Request Request `json:"-"`
@@ -65,16 +60,19 @@ type Plan struct {
 
 // Command is one call in a [Plan].
 type Command struct {
-	Purpose string          `json:"purpose"`
-	Tool    string          `json:"tool_name"`
-	Args    json.RawMessage `json:"tool_kwargs"`
+	// Purpose says why, and is by default "Use" and the tool's name.
+	Purpose string `json:"purpose"`
+	Tool    string `json:"tool_name"`
+	// Args is a JSON object, or nil for no arguments.
+	Args json.RawMessage `json:"tool_kwargs"`
 	// Todo is the planner's note to itself on what should follow.
 	Todo string `json:"todo_suggestion,omitempty"`
 
 	callID string // the model's
 }
 
-// Record is what came of one [Command].
+// Record is what came of one [Command]: a Result or, without Success, an Error. Args and
+// Result are clipped to what suits a small model.
 type Record struct {
 	Purpose string          `json:"purpose"`
 	Tool    string          `json:"tool_name"`
@@ -104,7 +102,7 @@ func (p Plan) normalised() Plan {
 		if object, ok := asObject(command.Args); ok {
 			command.Args = object
 		} else if !json.Valid(command.Args) {
-			command.Args = encode(string(command.Args)) // the plan stays JSON, and the gate says what is wrong
+			command.Args = jsontext.Of(string(command.Args)) // the plan stays JSON, and the gate says what is wrong
 		}
 	}
 	return p
@@ -126,5 +124,5 @@ func (r Record) forModel() string {
 		}
 		return string(tools.Clip(r.Result, maxResult))
 	}
-	return string(tools.Clip(encode(tools.Reply{Error: r.Error}), maxResult))
+	return string(tools.Clip(jsontext.Of(tools.Reply{Error: r.Error}), maxResult))
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -51,7 +52,7 @@ func (JSONPlanner) Plan(ctx context.Context, round Round) (Plan, error) {
 		if err != nil {
 			return Plan{}, err
 		}
-		plan, err := ParsePlan(response.Text)
+		plan, err := parsePlan(response.Text)
 		switch {
 		case err == nil:
 			return unlessCut(plan, response.Truncated)
@@ -97,10 +98,10 @@ func asText(messages []Message, answersAsPlans bool) (text []Message) {
 			if plan.NextAction == Respond {
 				written = written.with("response", plan.Response)
 			}
-			text = append(text, Message{Role: RoleAssistant, Text: string(encode(written))})
+			text = append(text, Message{Role: RoleAssistant, Text: string(jsontext.Of(written))})
 			if index++; len(message.Calls) > 0 {
 				results := object{}.with("action_results", actionResults(message.Calls, messages[i+1:])).with("round_index", index)
-				text = append(text, Message{Role: RoleUser, Text: string(encode(results))})
+				text = append(text, Message{Role: RoleUser, Text: string(jsontext.Of(results))})
 			}
 		}
 	}
@@ -139,9 +140,9 @@ func planSchema(offered []tools.Info, room int) json.RawMessage {
 		names = append(names, tool.Name)
 		each = append(each, command([]string{tool.Name}, slim(tool.Parameters, nil, false)))
 	}
-	item := encode(object{}.with("anyOf", each))
+	item := jsontext.Of(object{}.with("anyOf", each))
 	if len(item) > room {
-		item = encode(command(names, json.RawMessage(`{"type":"object"}`)))
+		item = jsontext.Of(command(names, json.RawMessage(`{"type":"object"}`)))
 	}
 	shape := func(commands object, action NextAction) object {
 		return object{}.with("next_action", object{}.with("enum", []NextAction{action})).with("execution_commands", commands)
@@ -149,7 +150,7 @@ func planSchema(offered []tools.Info, room int) json.RawMessage {
 	list := object{}.with("type", "array").with("items", item)
 	executing := shape(list.with("minItems", 1).with("maxItems", maxCallsPerRound/2), Execute)
 	answering := shape(object{}.with("enum", [][]string{{}}), Respond).with("response", object{}.with("type", "string"))
-	return encode(object{}.with("anyOf", []object{
+	return jsontext.Of(object{}.with("anyOf", []object{
 		objectSchema(executing, []string{"execution_commands", "next_action"}),
 		objectSchema(answering, []string{"execution_commands", "next_action", "response"}),
 	}))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -72,7 +73,7 @@ func (r *repeats) note(action tools.Action, reply tools.Reply, began bool) (repe
 	if r.seen == nil {
 		r.seen, r.refused = map[digest]*sighting{}, map[digest]*tools.Error{}
 	}
-	key, outcome := digestOf(action), digest(sha256.Sum256(encode(reply)))
+	key, outcome := digestOf(action), digest(sha256.Sum256(jsontext.Of(reply)))
 	if !reply.OK && !began && (reply.Error.Code == tools.Denied || reply.Error.Code == tools.Expired) {
 		r.refused[key] = tools.AsError(reply.Error)
 	}

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -12,6 +11,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -57,7 +57,7 @@ func (l *loop) fit(result json.RawMessage, limit int) json.RawMessage {
 // abridged shortens the records of a long prompt. The registry would drop the last
 // of them instead, though their calls have taken effect.
 func abridged(records []Record) []Record {
-	for limit := maxResult / 2; limit >= 64 && len(encode(records)) > maxLogs; limit /= 2 {
+	for limit := maxResult / 2; limit >= 64 && len(jsontext.Of(records)) > maxLogs; limit /= 2 {
 		records = slices.Clone(records)
 		for i := range records {
 			record := &records[i]
@@ -96,10 +96,8 @@ func (w *wholeResults) find(id string) (text string) {
 // plainText gives each field, and each item of a list, a line. JSON inside a JSON
 // string would be mostly backslashes.
 func plainText(result json.RawMessage) string {
-	decoder := json.NewDecoder(bytes.NewReader(result))
-	decoder.UseNumber()
 	var fields map[string]any
-	if decoder.Decode(&fields) != nil {
+	if jsontext.Decode(result, &fields) != nil {
 		return string(result)
 	}
 	delete(fields, "clipped")
@@ -113,7 +111,7 @@ func plainText(result json.RawMessage) string {
 		for _, item := range items {
 			line, isText := item.(string)
 			if !isText {
-				line = string(encode(item))
+				line = string(jsontext.Of(item))
 			}
 			text.WriteString(line + "\n")
 		}
@@ -164,7 +162,7 @@ func pageOf(text string, offset int) page {
 			part.Text = wholeRunes(part.Text[:size])
 			part.Next = offset + len(part.Text)
 		}
-		if len(encode(part)) <= maxResult-noteRoom {
+		if len(jsontext.Of(part)) <= maxResult-noteRoom {
 			return part
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -42,6 +43,9 @@ func (a *Agent) searchTool() *tools.Tool {
 		Risk: []tools.Class{tools.Read}, HideFromModel: true, // the toolbox shows it where it is of use
 	}, func(ctx context.Context, args searchArgs) (searchResult, error) {
 		allowed := a.options.Registry.ForModel(tools.Caller(ctx))
+		for i, tool := range allowed {
+			allowed[i] = withSchema(a.options.Registry, tool)
+		}
 		ranked := rank(args.Query, allowed, a.options.Keywords)
 		result := searchResult{Tools: []foundTool{}}
 		var found []string
@@ -106,7 +110,7 @@ func rank(query string, list []tools.Info, keywords map[string]string) []match {
 		}
 	}
 	matches = slices.DeleteFunc(matches, func(m match) bool { return m.score == 0 })
-	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(b.score, a.score) })
+	sorting.SortStable(matches, func(a, b match) int { return cmp.Compare(b.score, a.score) })
 	return matches
 }
 

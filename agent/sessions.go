@@ -8,17 +8,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-const (
-	// sessionVersion rises when an earlier release would misread a stored session.
-	sessionVersion = 1
-	// maxSessions bounds those in memory. It is counted for each principal, so that
-	// none can push out another's.
-	maxSessions = 16
-)
+// sessionVersion rises when an earlier release would misread a stored session.
+const sessionVersion = 1
 
 // sessionKey has an empty name for a session that lasts for one prompt.
 type sessionKey struct {
@@ -31,6 +27,7 @@ type session struct {
 	sessionKey
 	store   SessionStore
 	stored  history
+	inStore bool // when it was last loaded or saved
 	release func()
 }
 
@@ -66,7 +63,7 @@ func (s *session) load() error {
 	if err != nil {
 		return fmt.Errorf("the session %s cannot be loaded: %w", names.Quote(s.name), err)
 	}
-	if stored == nil {
+	if s.inStore = stored != nil; !s.inStore {
 		return nil
 	}
 	err = json.Unmarshal(stored, &s.stored)
@@ -81,10 +78,14 @@ func (s *session) load() error {
 }
 
 func (s *session) save(kept history) error {
+	if now, err := s.store.Load(s.owner, s.name); s.inStore && err == nil && now == nil {
+		return nil // it was forgotten during this prompt, and stays so
+	}
 	kept.Version = sessionVersion
-	if err := s.store.Save(s.owner, s.name, encode(kept)); err != nil {
+	if err := s.store.Save(s.owner, s.name, jsontext.Of(kept)); err != nil {
 		return fmt.Errorf("the session %s could not be saved: %w", names.Quote(s.name), err)
 	}
+	s.inStore = true
 	return nil
 }
 
@@ -131,38 +132,4 @@ func (s *sessionLocks) acquire(ctx context.Context, key sessionKey) (release fun
 		leave()
 		return nil, ctx.Err()
 	}
-}
-
-// memoryStore is the [SessionStore] of an agent that was given none.
-type memoryStore struct {
-	mu      sync.Mutex
-	byOwner map[tools.Principal][]namedSession // the least recently saved first
-}
-
-type namedSession struct {
-	name   string
-	stored []byte
-}
-
-func (m *memoryStore) Load(owner tools.Principal, name string) ([]byte, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, s := range m.byOwner[owner] {
-		if strings.EqualFold(s.name, name) {
-			return s.stored, nil
-		}
-	}
-	return nil, nil
-}
-
-func (m *memoryStore) Save(owner tools.Principal, name string, stored []byte) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.byOwner == nil {
-		m.byOwner = map[tools.Principal][]namedSession{}
-	}
-	owned := slices.DeleteFunc(m.byOwner[owner], func(s namedSession) bool { return strings.EqualFold(s.name, name) })
-	owned = append(owned, namedSession{name, stored})
-	m.byOwner[owner] = slices.Delete(owned, 0, max(0, len(owned)-maxSessions))
-	return nil
 }

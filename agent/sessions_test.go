@@ -122,7 +122,7 @@ func TestPromptsQueueWithinASessionOnly(t *testing.T) {
 		start(t.Context(), "0")
 		other := start(t.Context(), "1")
 		// A reload between two prompts must not let the second in.
-		if err := rig.registry.Replace(rig.agent.With(rig.options).Tools()...); err != nil {
+		if err := rig.registry.Replace(rig.agent.WithOptions(rig.options).Tools()...); err != nil {
 			t.Fatal(err)
 		}
 		ctx, cancel := context.WithCancel(t.Context())
@@ -138,4 +138,14 @@ func TestPromptsQueueWithinASessionOnly(t *testing.T) {
 		}
 		synctest.Wait()
 	})
+}
+
+func TestASessionForgottenDuringItsPromptStaysForgotten(t *testing.T) {
+	store := &shelf{}
+	rigWith(t, agent.Options{Model: rounds(), Sessions: store}, tools.Policy{}).answer(t.Context(), "s", "a secret")
+	forget := simpleTool("forget", tools.Write, func(context.Context) (any, error) { store.stored = nil; return nil, nil })
+	outcome := rigWith(t, agent.Options{Model: rounds(calling("forget")), Sessions: store}, tools.Policy{}, forget).answer(t.Context(), "s", "go")
+	if store.saves != 2 || store.stored != nil || len(outcome.ToolLogs) != 1 {
+		t.Errorf("after %d saves it holds %s", store.saves, store.stored)
+	}
 }

@@ -13,35 +13,44 @@ import (
 // it oversteps a bound. Unless only is nil, the optional arguments that it does not
 // name go too. described keeps the descriptions.
 func slim(schema json.RawMessage, only []string, described bool) json.RawMessage {
-	whole, kept := parseObject(schema), object{}
+	whole := parseObject(schema)
+	kept := make(object, 0, len(whole))
 	for _, m := range whole {
+		keep := true
 		switch m.key {
 		case "type":
 			// Many servers take one type only, and the gate takes a number written as text.
-			kept = kept.with(m.key, itemsOf(m.value)[0])
-		case "properties":
-			properties := object{}
-			for _, property := range parseObject(m.value) {
-				if only == nil || slices.Contains(only, property.key) || slices.Contains(whole.strings("required"), property.key) {
-					properties = properties.with(property.key, slim(property.value, nil, described))
+			if m.value[0] != '"' {
+				types := itemsOf(m.value)
+				if keep = len(types) > 0; keep {
+					m.value = types[0]
 				}
 			}
-			kept = kept.with(m.key, properties)
+		case "properties":
+			properties := parseObject(m.value)
+			if only != nil {
+				shown := append(whole.strings("required"), only...)
+				properties = slices.DeleteFunc(properties, func(property member) bool { return !slices.Contains(shown, property.key) })
+			}
+			for i := range properties {
+				properties[i].value = slim(properties[i].value, nil, described)
+			}
+			m.value = properties.json()
 		case "items":
-			kept = kept.with(m.key, slim(m.value, nil, described))
+			m.value = slim(m.value, nil, described)
 		case "enum", "required":
-			kept = append(kept, m)
 		case "description", "default", "contentEncoding":
-			if described {
-				kept = append(kept, m)
-			}
+			keep = described
 		case "maximum":
-			if described && whole.get("description", "default") == nil { // nothing else gives the scale
-				kept = append(kept, m)
-			}
+			keep = described && whole.get("description", "default") == nil // nothing else gives the scale
+		default:
+			keep = false
+		}
+		if keep {
+			kept = append(kept, m)
 		}
 	}
-	return encode(kept)
+	return kept.json()
 }
 
 // toolSize is about what a tool adds to a request, in bytes.

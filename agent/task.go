@@ -13,11 +13,10 @@ type Task struct {
 	Instructions string
 	// Model, unless nil, answers in place of the agent's own.
 	Model Model
-	// Tools, unless nil, are globs of the only tools that the model may see or call.
-	// The limit also binds whatever those calls start or store.
+	// Tools, unless nil, are globs of the only tools that the model may see or call,
+	// and an empty list leaves it none. The limit also binds whatever those calls start
+	// or store.
 	Tools []string
-	// NoTools leaves the model with none.
-	NoTools bool
 	// MaxRounds, unless 0, takes the place of the agent's own.
 	MaxRounds int
 	// PlanOnly stops at the first plan that does more than look for tools. Nothing is
@@ -29,7 +28,8 @@ type Task struct {
 
 // Outcome is the result of a prompt. After a failure it holds the work so far.
 type Outcome struct {
-	Text     string   `json:"text"`
+	Text string `json:"text"`
+	// ToolLogs has a record of each call, in order. Very many are shortened, and none is dropped.
 	ToolLogs []Record `json:"tool_logs"`
 	// Rounds counts the plans that were made, the one that answers included.
 	Rounds int `json:"rounds"`
@@ -45,8 +45,8 @@ type Outcome struct {
 
 // The codes with which a prompt stops at a limit.
 const (
-	RoundLimit   tools.Code = "round_limit"
-	TimeLimit    tools.Code = "time_limit"
-	TokenLimit   tools.Code = "token_limit"
-	RepeatedCall tools.Code = "repeated_call"
+	RoundLimit   tools.Code = "round_limit"   // [Options.MaxRounds]
+	TimeLimit    tools.Code = "time_limit"    // [Options.Timeout]
+	TokenLimit   tools.Code = "token_limit"   // [Options.MaxTokens]
+	RepeatedCall tools.Code = "repeated_call" // the model goes round in circles
 )

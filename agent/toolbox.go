@@ -2,6 +2,7 @@ package agent
 
 import (
 	"encoding/json"
+	"math"
 	"slices"
 	"sync"
 
@@ -28,8 +29,9 @@ type CoreTool struct {
 // what is loaded comes after it, so that a server's cache of the prefix stays good.
 type toolbox struct {
 	registry *tools.Registry
-	// allowed is all that policy would not refuse.
-	allowed, core     []tools.Info
+	who      tools.Principal
+	// own are those of tool_search and result_read that policy allows.
+	own, core         []tools.Info
 	searches, readsOn bool
 
 	mu     sync.Mutex
@@ -37,61 +39,98 @@ type toolbox struct {
 }
 
 func newToolbox(options Options, who tools.Principal, loaded []string) *toolbox {
-	b := &toolbox{registry: options.Registry, allowed: options.Registry.ForModel(who)}
-	own := func(name, args string) bool {
-		if options.Registry.Check(who, tools.Request{Tool: name, Args: json.RawMessage(args)}) != nil || len(b.allowed) == 0 {
-			return false
-		}
-		tool, err := options.Registry.Describe(name)
-		b.allowed = append(b.allowed, tool)
-		return err == nil
+	b := &toolbox{registry: options.Registry, who: who}
+	var coreNames []string
+	for _, tool := range options.Core {
+		coreNames = append(coreNames, tool.Name)
 	}
-	others := b.allowed
-	b.searches, b.readsOn = own(searchName, `{"query":"a"}`), own(readOnName, `{"id":"a"}`)
-
-	all := make([]CoreTool, len(others))
-	for i, tool := range others {
-		all[i].Name = tool.Name
+	// To learn whether a tool is on may take a search of the PATH. So where the core
+	// alone is too much to show whole, the others are not looked at.
+	others := b.allowed(coreNames)
+	if who.Only != "" || b.whole(others, coreBytes) != nil {
+		others = b.registry.ForModel(who)
+		b.core = b.whole(others, coreBytes)
+	}
+	if len(others) > 0 {
+		b.searches = b.core == nil && b.addOwn(searchName, `{"query":"a"}`)
+		b.readsOn = b.addOwn(readOnName, `{"id":"a"}`)
 	}
 	switch {
-	case b.fill(all):
-		b.searches = false
+	case b.core != nil:
 	case !b.searches && options.Core == nil:
-		b.core = nil // there is no other way to them
-		for _, tool := range others {
-			b.core = append(b.core, slimmed(tool, nil))
-		}
+		b.core = b.whole(others, math.MaxInt) // there is no other way to them
 	default:
 		wanted := append([]CoreTool{{Name: searchName}, {Name: readOnName}}, options.Core...)
-		if options.Core == nil || who.Only != "" {
-			wanted = append(wanted, all...) // an agent's own tools were chosen for its job
+		if options.Core == nil || who.Only != "" { // an agent's own tools were chosen for its job
+			for _, tool := range others {
+				wanted = append(wanted, CoreTool{Name: tool.Name})
+			}
 		}
-		b.fill(wanted)
+		b.fill(wanted, append(others, b.own...))
 	}
 	b.load(loaded...)
 	return b
 }
 
-// fill makes the core of those wanted tools that are allowed, and reports whether
-// all of them fit.
-func (b *toolbox) fill(wanted []CoreTool) (fit bool) {
-	b.core, fit = nil, true
+// allowed returns those of the named tools that are worth showing, without their schemas.
+func (b *toolbox) allowed(names []string) []tools.Info {
+	if len(names) == 0 {
+		return nil
+	}
+	return b.registry.ForModel(b.who.Limit(names...))
+}
+
+// addOwn asks the gate about a call, since the registry never offers these tools.
+func (b *toolbox) addOwn(name, args string) bool {
+	tool, err := b.registry.Describe(name)
+	if err != nil || b.registry.Check(b.who, tools.Request{Tool: name, Args: json.RawMessage(args)}) != nil {
+		return false
+	}
+	b.own = append(b.own, tool)
+	return true
+}
+
+// whole returns the tools with all their arguments, or nil if that takes more than room.
+func (b *toolbox) whole(summaries []tools.Info, room int) []tools.Info {
+	if (Request{Tools: summaries}).size() > room {
+		return nil // and no schema has been derived
+	}
+	shown := []tools.Info{}
+	for _, tool := range summaries {
+		tool = b.slimmed(tool, nil)
+		if room -= toolSize(tool); room < 0 {
+			return nil
+		}
+		shown = append(shown, tool)
+	}
+	return shown
+}
+
+// fill makes the core of those wanted tools that are allowed, as far as they fit.
+func (b *toolbox) fill(wanted []CoreTool, allowed []tools.Info) {
 	room := coreBytes
 	for _, want := range wanted {
-		i := indexOf(b.allowed, want.Name)
+		i := indexOf(allowed, want.Name)
 		if i < 0 || indexOf(b.core, want.Name) >= 0 {
 			continue
 		}
-		if tool := slimmed(b.allowed[i], want.Args); toolSize(tool) <= room {
+		if tool := b.slimmed(allowed[i], want.Args); toolSize(tool) <= room {
 			b.core, room = append(b.core, tool), room-toolSize(tool)
-		} else {
-			fit = false
 		}
 	}
-	return fit
 }
 
-func slimmed(tool tools.Info, only []string) tools.Info {
+// withSchema completes a summary. A tool that has just gone takes no arguments.
+func withSchema(registry *tools.Registry, tool tools.Info) tools.Info {
+	if whole, err := registry.Describe(tool.Name); err == nil {
+		return whole
+	}
+	tool.Parameters = json.RawMessage(`{"type":"object","properties":{}}`)
+	return tool
+}
+
+func (b *toolbox) slimmed(tool tools.Info, only []string) tools.Info {
+	tool = withSchema(b.registry, tool)
 	tool.Parameters = slim(tool.Parameters, only, true)
 	return tool
 }
@@ -117,14 +156,15 @@ func (b *toolbox) shown() []tools.Info {
 
 // load shows these tools with all their arguments, in place of the oldest if need be.
 func (b *toolbox) load(names ...string) {
+	allowed := append(b.allowed(names), b.own...)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, name := range names {
-		i := indexOf(b.allowed, name)
+		i := indexOf(allowed, name)
 		if i < 0 || indexOf(b.loaded, name) >= 0 {
 			continue
 		}
-		tool := slimmed(b.allowed[i], nil)
+		tool := b.slimmed(allowed[i], nil)
 		if i := indexOf(b.core, name); i < 0 || toolSize(b.core[i]) < toolSize(tool) {
 			b.loaded = append(b.loaded, tool)
 		}

@@ -61,24 +61,28 @@ func (b Board) parseELF(file []byte) ([]piece, error) {
 	if err := b.checkELFHeader(file); err != nil {
 		return nil, err
 	}
+	elf, err := readFirmwareELF(file)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.Chip.checkBuild(elf.build()); err != nil {
+		return nil, err
+	}
+	return elf.boundedPieces()
+}
+
+func readFirmwareELF(file []byte) (elfFile, error) {
 	elf, err := readELF(file)
-	if err != nil {
-		return nil, err
+	if err == nil && slices.ContainsFunc(elf.segments, func(s elfSegment) bool { return s.kind == segmentInterpreter }) {
+		err = fault(useBuildOutput+" for this board", "the ELF file is a program for an operating system, not firmware")
 	}
-	if slices.ContainsFunc(elf.segments, func(s elfSegment) bool { return s.kind == segmentInterpreter }) {
-		return nil, fault(useBuildOutput+" for this board", "the ELF file is a program for an operating system, not firmware")
-	}
-	if b.Chip.IsAVR() {
-		err = b.Chip.checkAVRBuild(elf)
-	} else {
-		err = b.Chip.checkARMBuild(elf)
-	}
-	if err != nil {
-		return nil, err
-	}
-	pieces, err := elf.pieces()
+	return elf, err
+}
+
+func (e elfFile) boundedPieces() ([]piece, error) {
+	pieces, err := e.pieces()
 	// Many sections could each claim the whole file, and so make gigabytes of it.
-	room := len(file)
+	room := len(e.bytes)
 	for _, piece := range pieces {
 		if room -= len(piece.Data); room < 0 {
 			return nil, damagedELF("its parts claim more bytes than it has")

@@ -11,19 +11,51 @@ import (
 
 const chooseBoard = "choose this board in the build, and build it again"
 
+// elfBuild is all that an ELF file says of the chip that it was built for. It is
+// what [Reduce] keeps, so a check must read nothing else.
+type elfBuild struct {
+	flags uint32
+	// avrNote is .note.gnu.avr.deviceinfo, and armList the attributes of the whole file.
+	avrNote, armList []byte
+}
+
+// After a note's header come the start and size of flash, RAM and EEPROM, a table
+// of offsets, and the strings.
+const noteOwner, noteBody, noteText = 12, 16, 48
+
+func (e elfFile) build() elfBuild {
+	build := elfBuild{flags: e.flags}
+	for _, section := range slices.Backward(e.sections) { // so that the first of a kind counts
+		switch content := e.content(section.inFile); {
+		case section.kind == sectionARMAttributes:
+			build.armList = fileAttributes(content)
+		case section.kind == sectionNote && len(content) > noteText && le32(content, 8) == 1 && string(content[noteOwner:noteBody]) == "AVR\x00":
+			build.avrNote = content
+		}
+	}
+	return build
+}
+
+func (c Chip) checkBuild(build elfBuild) error {
+	if c.IsAVR() {
+		return c.checkAVRBuild(build)
+	}
+	return c.checkARMBuild(build)
+}
+
 // checkAVRBuild compares the chip with the device that avr-libc noted in the
 // file, and with the family in its header.
-func (c Chip) checkAVRBuild(elf elfFile) error {
+func (c Chip) checkAVRBuild(build elfBuild) error {
 	flash, _ := c.Region(Flash)
 	ram, _ := c.Region(mainRAM)
-	if device, found := elf.avrDevice(); found {
+	if device, found := build.avrDevice(); found {
 		// A chip of another maker's is built for under the name of Atmel's.
 		otherName := strings.HasPrefix(avrModel(c.Name), "at") && avrModel(c.Name) != avrModel(device.name)
 		if otherName || device.flashSize != flash.Size || device.ram != ram.Span() {
 			return fault(chooseBoard, "the ELF file was built for the %s, and this chip is the %s", names.Quote(device.name), c.Name)
 		}
 	}
-	family, fits := elf.flags&0x7f, false
+	family, fits := build.flags&0x7f, false
 	switch family {
 	case 0, 1, 2: // what the assembler says when it is told of no chip
 		fits = true
@@ -55,18 +87,13 @@ type avrDevice struct {
 	ram       Span
 }
 
-// avrDevice reads .note.gnu.avr.deviceinfo. After a note's header come the start
-// and size of flash, RAM and EEPROM, a table of offsets, and the strings.
-func (e elfFile) avrDevice() (avrDevice, bool) {
-	const owner, body, text = 12, 16, 48
-	for _, section := range e.sections {
-		note := e.content(section.inFile)
-		if section.kind == sectionNote && len(note) > text && le32(note, 8) == 1 && string(note[owner:body]) == "AVR\x00" {
-			name, _, _ := bytes.Cut(bytes.TrimLeft(note[text:], "\x00"), []byte{0})
-			return avrDevice{string(name), le32(note, body+4), Span{le32(note, body+8), le32(note, body+12)}}, true
-		}
+func (b elfBuild) avrDevice() (avrDevice, bool) {
+	note := b.avrNote
+	if len(note) <= noteText {
+		return avrDevice{}, false
 	}
-	return avrDevice{}, false
+	name, _, _ := bytes.Cut(bytes.TrimLeft(note[noteText:], "\x00"), []byte{0})
+	return avrDevice{string(name), le32(note, noteBody+4), Span{le32(note, noteBody+8), le32(note, noteBody+12)}}, true
 }
 
 // Build attributes, as in the Addenda to the ABI for the Arm Architecture.
@@ -84,8 +111,8 @@ const (
 )
 
 // checkARMBuild refuses code with instructions that the core lacks.
-func (c Chip) checkARMBuild(elf elfFile) error {
-	attributes := elf.armAttributes()
+func (c Chip) checkARMBuild(build elfBuild) error {
+	attributes := build.armAttributes()
 	var built string
 	var cores []string
 	switch architecture := attributes[tagArchitecture]; {
@@ -114,12 +141,8 @@ func (c Chip) checkARMBuild(elf elfFile) error {
 
 // armAttributes gives the numbers that describe the whole file, by tag. One that
 // is absent or unreadable is 0, which claims nothing.
-func (e elfFile) armAttributes() (values [tagFPU + 1]uint64) {
-	i := slices.IndexFunc(e.sections, func(s elfSection) bool { return s.kind == sectionARMAttributes })
-	if i < 0 {
-		return values
-	}
-	list := fileAttributes(e.content(e.sections[i].inFile))
+func (b elfBuild) armAttributes() (values [tagFPU + 1]uint64) {
+	list := b.armList
 	number := func() uint64 {
 		value, size := binary.Uvarint(list)
 		if size <= 0 {

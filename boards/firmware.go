@@ -30,7 +30,7 @@ type Firmware struct {
 // places a raw binary, which otherwise goes to the start of the flash. The error
 // is an [*Error].
 func (b Board) Load(file []byte, address *uint32) (Firmware, error) {
-	format, err := b.formatOf(file)
+	format, err := formatOf(file, b.StartsProgram(file))
 	if err != nil {
 		return Firmware{}, err
 	}
@@ -38,22 +38,23 @@ func (b Board) Load(file []byte, address *uint32) (Firmware, error) {
 		return Firmware{}, fault("leave the address out", "an address is for a raw binary, and this %s file has its own", format)
 	}
 	var pieces []piece
-	origin := "line"
-	switch format {
-	case formatHex:
-		pieces, err = parseIntelHex(plaintext.Clean(file))
-	case formatSRecord:
-		pieces, err = parseSRecords(plaintext.Clean(file))
-	case formatELF:
-		origin = "section"
+	switch {
+	case bytes.HasPrefix(file, []byte(reducedMagic)):
+		pieces, err = b.parseReduced(file, format)
+	case format == formatELF:
 		pieces, err = b.parseELF(file)
-	default:
+	case format == formatRaw:
 		pieces, err = b.placeRaw(file, address)
+	default:
+		pieces, err = parseText(file, format)
 	}
 	if err != nil {
 		return Firmware{}, err
 	}
-	firmware := Firmware{Format: format}
+	firmware, origin := Firmware{Format: format}, "line"
+	if format == formatELF {
+		origin = "section"
+	}
 	if firmware.Image, err = assemble(pieces, origin, b.optibootVersion()); err != nil {
 		return Firmware{}, err
 	}
@@ -61,6 +62,13 @@ func (b Board) Load(file []byte, address *uint32) (Firmware, error) {
 		return Firmware{}, err
 	}
 	return firmware, nil
+}
+
+func parseText(file []byte, format string) ([]piece, error) {
+	if format == formatHex {
+		return parseIntelHex(plaintext.Clean(file))
+	}
+	return parseSRecords(plaintext.Clean(file))
 }
 
 func (b Board) placeRaw(file []byte, address *uint32) ([]piece, error) {

@@ -23,19 +23,23 @@ func checkFileSize(file []byte) error {
 	return nil
 }
 
-// formatOf takes a file for a raw binary only when it is nothing else.
-func (b Board) formatOf(file []byte) (string, error) {
+// formatOf takes a file for a raw binary only when it is nothing else, or when the
+// board knows its start for a program's.
+func formatOf(file []byte, startsProgram bool) (string, error) {
 	if err := checkFileSize(file); err != nil {
 		return "", err
 	}
 	if bytes.HasPrefix(file, []byte(elfMagic)) {
 		return formatELF, nil
 	}
+	if bytes.HasPrefix(file, []byte(reducedMagic)) {
+		return reducedFormat(file)
+	}
 	if what, fix := foreignFormat(file); what != "" {
 		return "", fault(fix, "the file is %s, which cannot be flashed", what)
 	}
 	// A program may be mostly text, or carry a HEX file for another chip.
-	if b.StartsProgram(file) || looksLikeCortexM(file) || looksLikeAVR(file) {
+	if startsProgram || looksLikeCortexM(file) || looksLikeAVR(file) {
 		return formatRaw, nil
 	}
 	text := plaintext.Clean(file)

@@ -65,16 +65,21 @@ func (m Image) from(address uint32) []Segment {
 	return m.Segments[i:]
 }
 
-// Hash identifies what the image puts where, however its file was written: the
-// SHA-256 of each segment's address, length (32 bits, big-endian) and bytes.
-func (m Image) Hash() string {
-	hash := sha256.New()
+// Encode gives each segment's address, length (32 bits, big-endian) and bytes.
+func (m Image) Encode() []byte {
+	all := make([]byte, 0, m.Size()+8*len(m.Segments))
 	for _, segment := range m.Segments {
-		header := binary.BigEndian.AppendUint32(nil, segment.Address)
-		hash.Write(binary.BigEndian.AppendUint32(header, uint32(len(segment.Data))))
-		hash.Write(segment.Data)
+		all = binary.BigEndian.AppendUint32(all, segment.Address)
+		all = append(binary.BigEndian.AppendUint32(all, uint32(len(segment.Data))), segment.Data...)
 	}
-	return hex.EncodeToString(hash.Sum(nil))
+	return all
+}
+
+// Hash identifies what the image puts where, however its file was written: the
+// SHA-256 of [Image.Encode].
+func (m Image) Hash() string {
+	sum := sha256.Sum256(m.Encode())
+	return hex.EncodeToString(sum[:])
 }
 
 // Fits checks that the image lies within the board's program area. Its error

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 )
 
 // maxRecords bounds the memory that a file of tiny records takes. A file of the
@@ -79,7 +81,7 @@ func sum(data []byte) (total byte) {
 // the author meant, unless that address is in spare.
 func assemble(pieces []piece, origin string, spare Span) (Image, error) {
 	pieces = slices.DeleteFunc(pieces, func(p piece) bool { return len(p.Data) == 0 })
-	slices.SortStableFunc(pieces, func(a, b piece) int { return cmp.Compare(a.Address, b.Address) })
+	sorting.SortStable(pieces, func(a, b piece) int { return cmp.Compare(a.Address, b.Address) })
 	var segments []Segment
 	for _, next := range pieces {
 		if next.Span().End() > 1<<32 {

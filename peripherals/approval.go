@@ -28,6 +28,9 @@ func (s *Set) pinRollback(_ context.Context, args rollbackArgs) (map[string]any,
 	if err != nil {
 		return nil, err
 	}
+	if args.Undo != 0 {
+		return map[string]any{"board": m.Name()}, nil
+	}
 	records, err := s.history.Records(m.Name())
 	if err != nil {
 		return nil, err

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/history"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/converge"
-	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -133,7 +133,7 @@ func (j *job) goal(images ...boards.Image) (goal converge.Goal) {
 // enterInJournal makes the flash and its backup durable.
 func (j *job) enterInJournal(records history.Records, known converge.Contents) error {
 	unchanged := !j.blind() && len(known.Differing(j.goal(j.before, j.written).Units)) == 0
-	j.record.MayUndo = j.record.MayUndo && !unchanged
+	j.record.MayUndo, j.record.Unchanged = j.record.MayUndo && !unchanged, unchanged
 	j.record.Time, j.record.Version = time.Now().UTC(), records.Last().Version+1
 	j.record.Written = j.written.Hash()
 	if len(j.before.Segments) > 0 {
@@ -150,12 +150,20 @@ func (j *job) enterInJournal(records history.Records, known converge.Contents) e
 		j.record.Version, j.repeat = current.Version, true
 		return nil
 	}
+	if hasCurrent {
+		j.record.Replaces = current.Version
+	}
 	var added history.Records
 	if j.record.BackedUp && !unchanged && j.foundAnother(current, hasCurrent) {
+		if hasCurrent && (j.args.IfVersion != nil || j.record.Undoes != 0) {
+			return tools.Errorf(Conflict, "%s no longer holds version %d: something else has flashed it", j.member.Name(), current.Version).
+				WithHint("to write over that program, leave out if_version and undo").WithDetails(programOf(records))
+		}
 		added = append(added, history.Record{
 			Entry: history.Entry{Version: j.record.Version, Time: j.record.Time, Outcome: history.Found, Image: j.record.Before, Bytes: j.before.Size()},
 			Chip:  j.board.Chip.ID, Written: j.record.Before, Whole: j.before.Size() == int(j.board.MaxProgram),
 		})
+		j.record.Replaces = j.record.Version
 		j.record.Version++
 	}
 	if err := j.set.history.Add(j.member.Name(), append(added, j.record), j.written, j.before, j.elf); err != nil {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
-	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
+	"github.com/edgeclaw/edgeclaw/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -94,7 +94,7 @@ func (j *job) check(ctx context.Context, records history.Records) error {
 		j.warn(caveat)
 	}
 	last := j.written.Segments[len(j.written.Segments)-1].Span()
-	if limit := j.board.Flash().Span().End() - uint64(j.session.answered.Reserved); last.End() > limit && j.record.Restores == 0 {
+	if limit := j.board.Flash().Span().End() - uint64(j.session.answered.Reserved); last.End() > limit && j.record.Restores == 0 && j.record.Undoes == 0 {
 		return tools.Errorf(BadImage, "the image reaches 0x%x, and %s, which answered, starts at 0x%x", last.End()-1, j.session.answered.Bootloader, limit).
 			WithHint("make the program smaller, and check that board = %q in config.toml is right", j.board.ID)
 	}

@@ -76,6 +76,7 @@ func (s *Set) commandTools() (list []*tools.Tool) {
 			tool := tools.New(tools.Spec[commandArgs]{
 				Name: commandTool(m.Name(), name), Description: fmt.Sprintf("Send %s its %s command.", m.Name(), name),
 				Risk: []tools.Class{tools.Actuate}, Timeout: queuedTimeout,
+				Choices: map[string][]string{"action": slices.Sorted(maps.Keys(actions))},
 			}, func(ctx context.Context, args commandArgs) (commandResult, error) {
 				sent, err := s.send(ctx, m, []byte(actions[args.Action]), nil)
 				if err == nil {
@@ -83,7 +84,6 @@ func (s *Set) commandTools() (list []*tools.Tool) {
 				}
 				return commandResult{sent, name, args.Action}, err
 			})
-			tool.SetChoices("action", slices.Sorted(maps.Keys(actions))...)
 			list = append(list, tool)
 		}
 	}

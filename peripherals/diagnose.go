@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/edgeclaw/edgeclaw/boards/symbols"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/cortexm"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/symbols"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 

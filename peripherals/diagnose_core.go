@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/edgeclaw/edgeclaw/boards"
-	"github.com/edgeclaw/edgeclaw/boards/symbols"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/cortexm"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/symbols"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 

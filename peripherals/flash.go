@@ -8,7 +8,7 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/boards/firmware"
-	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
+	"github.com/edgeclaw/edgeclaw/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -23,6 +23,7 @@ type safeguards struct {
 	Backup        bool    `json:"backup,omitempty" default:"true"`
 	Rollback      bool    `json:"rollback,omitempty" default:"true" jsonschema:"put the old program back on failure"`
 	WaitSeconds   float64 `json:"wait_seconds,omitempty" min:"0" max:"600" jsonschema:"for a board that is not there yet"`
+	IfVersion     *int    `json:"if_version,omitempty" min:"0" jsonschema:"only if the board is at this version"`
 	DryRun        bool    `json:"dry_run,omitempty" jsonschema:"only check, and show the plan"`
 	Force         bool    `json:"force,omitempty" grant:"true" jsonschema:"pass the checks that say it can"`
 }
@@ -33,6 +34,7 @@ type flashArgs struct {
 	URL      string         `json:"url,omitempty" max:"4096" jsonschema:"or where to download it"`
 	Code     string         `json:"code,omitempty" max:"262144" jsonschema:"or a whole Arduino sketch to compile"`
 	Resident bool           `json:"resident,omitempty" jsonschema:"or edgeclaw's own firmware, for the pin tools"`
+	Staged   string         `json:"staged,omitempty" max:"64" jsonschema:"or the sha256 of a file sent ahead"`
 	SHA256   string         `json:"sha256,omitempty" jsonschema:"of the file; url needs it"`
 	Private  bool           `json:"allow_private,omitempty" grant:"true" jsonschema:"url may be on the local network"`
 	Address  *tools.Address `json:"address,omitempty" jsonschema:"where a BIN file goes"`
@@ -78,6 +80,8 @@ func (s *Set) flash(ctx context.Context, args flashArgs) (*flashReport, error) {
 	if isELF(file) {
 		job.elf = history.AsImage(file)
 		job.record.ELF = job.elf.Hash()
+	} else if loaded.Format == "ELF" {
+		loaded.LeftOut = append(loaded.LeftOut, "debug data (not sent; --debug-data sends it, to read variables by name)")
 	}
 	job.report.Format, job.report.LeftOut = loaded.Format, loaded.LeftOut
 	job.record.Source, job.record.Image, job.record.Bytes = cmp.Or(args.Label, source), loaded.Hash(), loaded.Size()

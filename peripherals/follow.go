@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/readings"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -44,35 +45,45 @@ type Follower interface {
 	FollowPin(pin string, input Input, receive func(Edge)) (stop func(), err error)
 }
 
-// A Feed gives receive what it hears, until stop. receive must neither block, nor
-// call a tool or stop. Getting a Feed checks its names and touches no device.
-type Feed[T any] func(receive func(T)) (stop func(), err error)
+// A Feed is something of one board's that can be followed. Getting it checks its
+// names and touches no device.
+type Feed[T any] struct {
+	// Board is the board's name.
+	Board string
+	// StaleAfter is how long a sample stays fresh. 0 is for ever.
+	StaleAfter time.Duration
+	// Open gives receive each sample, until stop. receive must neither block, nor
+	// call a tool or stop.
+	Open func(receive func(T)) (stop func(), err error)
+}
 
-// Edges is the feed of a pin, by any of its names. It also returns the board's name.
-func (s *Set) Edges(board, pin string, input Input) (Feed[Edge], string, error) {
+// Edges is the feed of a pin, by any of its names.
+func (s *Set) Edges(board, pin string, input Input) (Feed[Edge], error) {
 	m, follower, found, err := findPin[Follower](s, pinArgs{boardArgument{board}, pin}, "pins that report their edges, as the host's do")
 	if err != nil {
-		return nil, "", err
+		return Feed[Edge]{}, err
 	}
-	return func(receive func(Edge)) (func(), error) { return follower.FollowPin(found.Pin, input, receive) }, m.Name(), nil
+	return Feed[Edge]{Board: m.Name(), Open: func(receive func(Edge)) (func(), error) {
+		return follower.FollowPin(found.Pin, input, receive)
+	}}, nil
 }
 
 // Lines is the feed of the whole lines on a board's console, while [Set.Watch] runs.
-// It also returns the board's name.
-func (s *Set) Lines(board string) (Feed[string], string, error) {
+func (s *Set) Lines(board string) (Feed[string], error) {
 	m, _, err := findAble[Talker](s, board, "a console")
 	if err != nil {
-		return nil, "", err
+		return Feed[string]{}, err
 	}
-	return func(receive func(string)) (func(), error) { return m.readings.table.OnLine(receive), nil }, m.Name(), nil
+	return Feed[string]{Board: m.Name(), Open: func(receive func(string)) (func(), error) {
+		return m.readings.table.OnLine(receive), nil
+	}}, nil
 }
 
-// Readings is the feed of one of a board's values, while [Set.Watch] runs. It also
-// returns the board's name.
-func (s *Set) Readings(board, value string) (Feed[Reading], string, error) {
+// Readings is the feed of one of a board's values, while [Set.Watch] runs.
+func (s *Set) Readings(board, value string) (Feed[Reading], error) {
 	m, err := s.findValues(board)
 	if err != nil {
-		return nil, "", err
+		return Feed[Reading]{}, err
 	}
 	known := slices.Sorted(maps.Keys(m.settings.Values))
 	at := slices.Index(known, value)
@@ -80,21 +91,20 @@ func (s *Set) Readings(board, value string) (Feed[Reading], string, error) {
 		at = slices.IndexFunc(known, func(name string) bool { return strings.EqualFold(name, value) })
 	}
 	if at < 0 {
-		return nil, "", tools.Errorf(tools.InvalidArgs, "%s has no value named %s", m.Name(), names.Quote(value)).WithHint("%s", names.Suggest(value, known))
+		return Feed[Reading]{}, tools.Errorf(tools.InvalidArgs, "%s has no value named %s", m.Name(), names.Quote(value)).WithHint("%s", names.Suggest(value, known))
 	}
-	return func(receive func(Reading)) (func(), error) {
-		return s.OnReading(func(r Reading) {
-			if r.Board == m.Name() && r.Name == known[at] {
-				receive(r)
+	return Feed[Reading]{m.Name(), m.settings.StaleAfter, func(receive func(Reading)) (func(), error) {
+		return m.readings.table.OnReading(func(r readings.Reading) {
+			if r.Name == known[at] {
+				receive(Reading{r.Name, r.Unit, r.Value, r.Time})
 			}
 		}), nil
-	}, m.Name(), nil
+	}}, nil
 }
 
-// StaleAfter is how old a board's readings may get, or 0 if there is no limit.
-func (s *Set) StaleAfter(board string) time.Duration {
-	if m, err := s.find(board); err == nil {
-		return m.settings.StaleAfter
-	}
-	return 0
+// Reading is one of a board's values, as it has just been printed.
+type Reading struct {
+	Name, Unit string
+	Value      float64
+	Time       time.Time
 }

@@ -12,13 +12,13 @@ import (
 
 func TestFeedsGiveWholeLinesAndOneValueUntilStopped(t *testing.T) {
 	withChatty(t, climateSettings(), func(r chattyRig) {
-		lines, _, err := r.Lines("")
+		lines, err := r.Lines("")
 		testenv.Must(r, err)
-		readings, board, err := r.Readings("", "HEAT")
+		readings, err := r.Readings("", "HEAT")
 		testenv.Must(r, err)
-		heard := []any{board}
-		stopLines, _ := lines(func(line string) { heard = append(heard, line) })
-		stopReadings, _ := readings(func(reading peripherals.Reading) { heard = append(heard, reading.Value) })
+		heard := []any{readings.Board}
+		stopLines, _ := lines.Open(func(line string) { heard = append(heard, line) })
+		stopReadings, _ := readings.Open(func(reading peripherals.Reading) { heard = append(heard, reading.Value) })
 		for _, text := range []string{"T=1 H", "=2\r\nok\nhalf"} {
 			time.Sleep(time.Second)
 			r.device.say(text)
@@ -31,7 +31,7 @@ func TestFeedsGiveWholeLinesAndOneValueUntilStopped(t *testing.T) {
 		if got := fmt.Sprintf("%#v", heard); got != `[]interface {}{"shed", 1, "T=1 H=2", "ok"}` {
 			r.Errorf("heard %s", got)
 		}
-		if _, _, err := r.Readings("", "haet"); err == nil {
+		if _, err := r.Readings("", "haet"); err == nil {
 			r.Error("a mistyped value has a feed")
 		}
 	})

@@ -37,7 +37,8 @@ func compilePattern(argument, text string) (*regexp.Regexp, error) {
 // checkHealth judges the program that has just been started.
 func (j *job) checkHealth(ctx context.Context, output *console.Watch) error {
 	core, debuggable := j.member.Peripheral.(Debuggable)
-	if j.record.Expect == "" && !debuggable {
+	blank := j.record.Undoes != 0 && j.record.Restores == 0 // there was no program to go back to
+	if j.record.Expect == "" && (!debuggable || blank) {
 		return nil
 	}
 	tools.Report(ctx, tools.Progress{Stage: "health"})

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/history"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/console"
-	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/history"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/converge"
-	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -33,6 +33,9 @@ type flashReport struct {
 	Diagnosis    *diagnosis      `json:"diagnosis,omitempty"`
 	Rollback     *rollbackReport `json:"rollback,omitempty"`
 	Restores     int             `json:"restores,omitempty"`
+	Replaces     int             `json:"replaces,omitempty"`
+	Undoes       int             `json:"undoes,omitempty"`
+	Unchanged    bool            `json:"unchanged,omitempty"`
 	Answered     Identity        `json:"answered"`
 	LeftOut      []string        `json:"left_out,omitempty"`
 	Warnings     []string        `json:"warnings,omitempty"`
@@ -151,6 +154,9 @@ func (j *job) prepare(ctx context.Context, choose func(history.Records) (boards.
 	if err != nil {
 		return nil, err
 	}
+	if err := j.requireVersion(records, j.args.IfVersion); err != nil {
+		return nil, err
+	}
 	if j.written, err = choose(records); err != nil {
 		return nil, err
 	}
@@ -183,6 +189,7 @@ func journalFault(err error) error {
 func (j *job) summary() *flashReport {
 	report, record := j.report, j.record
 	report.Outcome, report.Version, report.Restores = record.Outcome, record.Version, record.Restores
+	report.Replaces, report.Undoes, report.Unchanged = record.Replaces, record.Undoes, record.Unchanged
 	report.Image, report.Bytes, report.BackedUp = record.Image, record.Bytes, record.BackedUp
 	report.UnitsWritten, report.Answered = j.flash.Writes, j.session.answered
 	return &report

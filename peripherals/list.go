@@ -15,7 +15,8 @@ type listedBoard struct {
 	Board string `json:"board"`
 	Route
 	// Unfinished is a flash that is still in the journal.
-	Unfinished bool `json:"unfinished_flash,omitempty"`
+	Unfinished bool    `json:"unfinished_flash,omitempty"`
+	Program    Program `json:"program,omitzero"`
 }
 
 func (s *Set) listTool() *tools.Tool {
@@ -29,7 +30,7 @@ func (s *Set) listTool() *tools.Tool {
 		for _, m := range s.snapshot() {
 			entry := listedBoard{Name: m.Name(), Board: m.Board().ID, Route: m.route()}
 			if records, err := s.history.Records(m.Name()); err == nil {
-				entry.Unfinished = records.Last().Pending()
+				entry.Unfinished, entry.Program = records.Last().Pending(), programOf(records)
 			}
 			list.Boards = append(list.Boards, entry)
 		}

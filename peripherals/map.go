@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/edgeclaw/edgeclaw/boards"
-	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
+	"github.com/edgeclaw/edgeclaw/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -132,7 +132,4 @@ func (m *member) wayTo(region boards.Region, route Route) mapLink {
 	return link
 }
 
-func (m *member) hasDebugLink() bool {
-	_, has := m.Peripheral.(Debuggable)
-	return has
-}
+func (m *member) hasDebugLink() bool { return is[Debuggable](m) }

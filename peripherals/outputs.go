@@ -48,7 +48,11 @@ func (s *Set) outputTools() []*tools.Tool {
 			Timeout: queuedTimeout + maxHostTimed, Available: availableIf[Pinned](s, havePins), Adapt: adaptLevel,
 			Needs: func(args gpioWriteArgs) (tools.Needs, error) { return needsPin[Pinned](s, havePins)(args.pinArgs) },
 		}, func(ctx context.Context, args gpioWriteArgs) (outputResult, error) {
-			result, err := drive(ctx, s, args.outputArgs, float64(args.Value), havePins, func(board Pinned, pin string, fallback Fallback) (bool, error) {
+			m, board, found, err := findPin[Pinned](s, args.pinArgs, havePins)
+			if err != nil {
+				return outputResult{}, err
+			}
+			result, err := s.drive(ctx, m, found, args.ForMS, float64(args.Value), func(pin string, fallback Fallback) (bool, error) {
 				if fallback.After > 0 && fallback.High == (args.Value == 1) {
 					return false, tools.Errorf(tools.InvalidArgs, "%s's safe level is %d already, so for_ms would change nothing", pin, args.Value).
 						WithHint("a pin that is safe when high belongs in safe_high, in the board's entry in config.toml")
@@ -63,7 +67,11 @@ func (s *Set) outputTools() []*tools.Tool {
 			Timeout: queuedTimeout + maxHostTimed, Available: availableIf[Analog](s, haveAnalog),
 			Needs: func(args pwmWriteArgs) (tools.Needs, error) { return needsPin[Analog](s, haveAnalog)(args.pinArgs) },
 		}, func(ctx context.Context, args pwmWriteArgs) (outputResult, error) {
-			result, err := drive(ctx, s, args.outputArgs, args.Duty, haveAnalog, func(board Analog, pin string, fallback Fallback) (bool, error) {
+			m, board, found, err := findPin[Analog](s, args.pinArgs, haveAnalog)
+			if err != nil {
+				return outputResult{}, err
+			}
+			result, err := s.drive(ctx, m, found, args.ForMS, args.Duty, func(pin string, fallback Fallback) (bool, error) {
 				return board.WritePWM(ctx, pin, args.Duty, fallback)
 			})
 			result.Duty = &args.Duty
@@ -81,16 +89,14 @@ func adaptLevel(args map[string]any) error {
 	return nil
 }
 
-func drive[T Pinned](ctx context.Context, s *Set, args outputArgs, duty float64, lack string, write func(T, string, Fallback) (timed bool, err error)) (outputResult, error) {
-	m, board, found, err := findPin[T](s, args.pinArgs, lack)
-	if err == nil {
-		err = m.mayDrive(found.Pin)
-	}
-	result, pin := outputResult{pinResult: found, ForMS: args.ForMS}, found.Pin
-	if err != nil {
+func (s *Set) drive(
+	ctx context.Context, m *member, found pinResult, forMS int, duty float64, write func(pin string, fallback Fallback) (timed bool, err error),
+) (result outputResult, err error) {
+	result, pin := outputResult{pinResult: found, ForMS: forMS}, found.Pin
+	if err := m.mayDrive(pin); err != nil {
 		return result, err
 	}
-	fallback := Fallback{After: time.Duration(args.ForMS) * time.Millisecond, High: slices.Contains(m.pins.safeHigh, pin)}
+	fallback := Fallback{After: time.Duration(forMS) * time.Millisecond, High: slices.Contains(m.pins.safeHigh, pin)}
 	var timed bool
 	var count int
 	var due time.Time
@@ -103,7 +109,7 @@ func drive[T Pinned](ctx context.Context, s *Set, args outputArgs, duty float64,
 				return journalFault(err)
 			}
 		}
-		if timed, err = write(board, pin, fallback); err != nil {
+		if timed, err = write(pin, fallback); err != nil {
 			if refused := !hasCode(err, LinkFailed, NoAnswer, tools.Cancelled, tools.Timeout); refused && !wasDriven {
 				_ = s.history.SetDriven(m.Name(), pin, false)
 			}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/readings"
 )
 
 // Panel is what is known of a board without asking it, for a dashboard to show.
@@ -67,13 +69,14 @@ type notedAction struct {
 	at   time.Time
 }
 
-// OnPanel has notify called when a pin or command may have changed on the [Panel]
-// of a peripheral added so far. It must neither block nor use the set.
+// OnPanel has notify called when the [Panel] of a peripheral added so far may have
+// changed. It must neither block nor use the set.
 func (s *Set) OnPanel(notify func()) {
 	for _, m := range s.snapshot() {
 		m.pins.panel.mu.Lock()
 		m.pins.panel.hooks = append(m.pins.panel.hooks, notify)
 		m.pins.panel.mu.Unlock()
+		m.readings.table.OnReading(func(readings.Reading) { notify() })
 	}
 }
 

@@ -76,7 +76,10 @@ const (
 	ForFlashing
 )
 
-// Talker is a peripheral whose program prints to a serial line.
+// Talker is a peripheral whose program prints to a serial line. It may also have
+// "Present() bool", which says whether that line's port is there now, and
+// "ConsolePort() string", which names it. Both may be called at any time, and
+// without them the [Route] tells.
 type Talker interface {
 	Peripheral
 	// Listen opens the console unless it is open, and from then on writes to out

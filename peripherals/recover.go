@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
+	"github.com/edgeclaw/edgeclaw/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/boards"
-	"github.com/edgeclaw/edgeclaw/boards/svd"
+	"github.com/edgeclaw/edgeclaw/internal/svd"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 

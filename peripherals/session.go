@@ -153,3 +153,43 @@ func pause(ctx context.Context, d time.Duration) error {
 	}
 	return ctx.Err()
 }
+
+// withLink runs use on an open link, and lets the board run again whatever happens.
+func (s *Set) withLink(ctx context.Context, name string, use func(Link) error) error {
+	m, target, err := s.findProgrammable(name)
+	if err != nil {
+		return err
+	}
+	release, err := m.take(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	// A board that cannot be recovered can still be worth a look.
+	_ = s.recover(ctx, m)
+	j := s.jobFor(m, target)
+	defer j.leave(ctx)
+	// Whatever chip answers is worth a look, too.
+	j.session.purpose, j.session.anyChip = ForReading, true
+	if err := j.session.open(ctx); err != nil {
+		return err
+	}
+	return cmp.Or(use(j.session.link), j.session.close(ctx))
+}
+
+// identify adds the chip's name to what the link heard.
+func (s *Set) identify(link Link) Identity {
+	identity := link.Identity()
+	identity.Chip = s.options.Catalogue.ChipName(identity.Signature)
+	return identity
+}
+
+// linkNeeds is what it takes to look at a board's memory.
+func (s *Set) linkNeeds(name string) (tools.Needs, error) {
+	needs := tools.Needs{All: []tools.Class{tools.Read}}
+	_, target, err := s.findProgrammable(name)
+	if err == nil && target.Route().Resets {
+		needs.OneOf = []tools.Class{tools.Actuate, tools.Flash}
+	}
+	return needs, err
+}

@@ -16,14 +16,14 @@ import (
 
 func (args flashArgs) needs() (tools.Needs, error) {
 	needs, sources := tools.Needs{All: []tools.Class{tools.Flash}}, 0
-	for _, given := range []bool{args.Path != "", args.Data != nil, args.URL != "", args.Code != "", args.Resident} {
+	for _, given := range []bool{args.Path != "", args.Data != nil, args.URL != "", args.Code != "", args.Resident, args.Staged != ""} {
 		if given {
 			sources++
 		}
 	}
 	switch {
 	case sources != 1:
-		return needs, tools.Errorf(tools.InvalidArgs, "hardware_flash takes exactly one of path, data, url, code and resident").
+		return needs, tools.Errorf(tools.InvalidArgs, "hardware_flash takes exactly one of path, data, url, code, resident and staged").
 			WithHint("give path for a file in the workspace, data for its bytes in base64, url with sha256, or code for a sketch")
 	case args.URL != "" && args.SHA256 == "":
 		return needs, tools.Errorf(tools.InvalidArgs, "url needs sha256").WithHint("`sha256sum FILE` gives it")
@@ -40,7 +40,7 @@ func (s *Set) fetch(ctx context.Context, m *member, args flashArgs) (file []byte
 	switch file = args.Data; {
 	case args.URL != "":
 		file, err = download.Fetch(ctx, download.Request{
-			URL: args.URL, SHA256: args.SHA256, AllowPrivate: args.Private, Limit: boards.MaxImageFile, Folder: s.options.Downloads,
+			URL: args.URL, SHA256: args.SHA256, AllowPrivate: args.Private, Limit: boards.MaxImageFile, Folder: s.options.Downloads, Proxy: s.options.Proxy,
 		})
 		if address, bad := url.Parse(args.URL); bad == nil {
 			source = address.Host + address.Path
@@ -51,6 +51,10 @@ func (s *Set) fetch(ctx context.Context, m *member, args flashArgs) (file []byte
 	case args.Code != "":
 		source = "a sketch"
 		file, err = s.compile(ctx, m, args.Code)
+	case args.Staged != "" && s.options.Staged == nil:
+		err = tools.Errorf(tools.Unavailable, "this program keeps no staged files").WithHint("give the file's bytes as data")
+	case args.Staged != "":
+		file, err = s.options.Staged(args.Staged)
 	case args.Resident:
 		var built bool
 		if file, built = firmware.Resident(m.Board().Chip.ID); !built {

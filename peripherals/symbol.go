@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
-	"github.com/edgeclaw/edgeclaw/boards/symbols"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/symbols"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 

@@ -96,28 +96,6 @@ func (v Value) rule(name string) (rule readings.Rule, err error) {
 	return rule, nil
 }
 
-// Reading is one of a board's values, as it has just been printed.
-type Reading struct {
-	Board, Name, Unit string
-	Value             float64
-	Time              time.Time
-}
-
-// OnReading has hook told of each reading of the peripherals added so far, until
-// stop. There can be any number of hooks. They run as the ports are read, so they
-// must neither block, nor call a tool or stop.
-func (s *Set) OnReading(hook func(Reading)) (stop func()) {
-	var stops []func()
-	for _, m := range s.snapshot() {
-		stops = append(stops, m.readings.table.OnReading(func(r readings.Reading) { hook(Reading{m.Name(), r.Name, r.Unit, r.Value, r.Time}) }))
-	}
-	return func() {
-		for _, stop := range stops {
-			stop()
-		}
-	}
-}
-
 type valuesEvent struct {
 	Board  string   `json:"board"`
 	Values []string `json:"values"`

@@ -18,8 +18,8 @@ func climateSettings() peripherals.Settings {
 func TestReadingsGoStaleAndComeBackWithOneEventEach(t *testing.T) {
 	withChatty(t, climateSettings(), func(r chattyRig) {
 		r.disk.Refuse = func() bool { r.Error("the disk was written"); return false }
-		var hooked []peripherals.Reading
-		r.OnReading(func(reading peripherals.Reading) { hooked = append(hooked, reading) })
+		told := 0
+		r.OnPanel(func() { told++ })
 		wantNews := func(after time.Duration, want string) {
 			r.Helper()
 			time.Sleep(after)
@@ -45,8 +45,8 @@ func TestReadingsGoStaleAndComeBackWithOneEventEach(t *testing.T) {
 		wantNews(time.Second, "values_stale"+both)
 		wantNews(24*time.Hour, "")
 		flashtest.WantResult(r, r.Call("hardware_values", nil), `"value":21.5`, `"stale":true}},"stale":true`)
-		if len(hooked) != 2 || hooked[1].Board != "shed" || hooked[1].Name != "heat" || hooked[1].Value != 21.5 {
-			r.Errorf("the hook heard %v", hooked)
+		if told != 2 {
+			r.Errorf("the panel's hook heard of %d readings", told)
 		}
 	})
 }

@@ -3,11 +3,12 @@ package peripherals
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/boards"
-	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
+	"github.com/edgeclaw/edgeclaw/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -54,6 +55,7 @@ func (s *Set) listVersions(_ context.Context, args historyArgs) (*versionList, e
 type rollbackArgs struct {
 	Version int    `json:"version,omitempty" min:"1" jsonschema:"from the history; by default the last good one before the current"`
 	Image   string `json:"image,omitempty" max:"100" jsonschema:"the hash that it must have"`
+	Undo    int    `json:"undo,omitempty" min:"1" jsonschema:"or the version to take back, if it is still the current one"`
 	safeguards
 }
 
@@ -62,6 +64,7 @@ func (s *Set) rollbackTool() *tools.Tool {
 		Name:        "hardware_rollback",
 		Description: "Put an earlier program back on a board.",
 		Risk:        []tools.Class{tools.Flash},
+		Needs:       rollbackArgs.needs,
 		Pin:         s.pinRollback,
 		Timeout:     flashTimeout,
 		Available:   availableIf[Programmable](s, memoryInReach),
@@ -70,20 +73,64 @@ func (s *Set) rollbackTool() *tools.Tool {
 		if err != nil {
 			return nil, err
 		}
-		return job.run(ctx, func(records history.Records) (boards.Image, error) { return job.rebuild(records, args) })
+		return job.run(ctx, func(records history.Records) (boards.Image, error) {
+			if args.Undo != 0 {
+				return job.takeBack(records, args.Undo)
+			}
+			return job.rebuild(records, args)
+		})
 	})
+}
+
+func (args rollbackArgs) needs() (tools.Needs, error) {
+	needs := tools.Needs{All: []tools.Class{tools.Flash}}
+	if args.Undo != 0 && (args.Version != 0 || args.Image != "") {
+		return needs, tools.Errorf(tools.InvalidArgs, "undo goes with neither version nor image").
+			WithHint("give version for the one to bring back, or undo for the one to take back")
+	}
+	return needs, nil
+}
+
+const seeHistory = "hardware_flash_history lists the versions that are kept"
+
+// takeBack returns what the current version was written over. Its own backup is
+// exact even if the board was blank, or the older image has been dropped.
+func (j *job) takeBack(records history.Records, number int) (image boards.Image, err error) {
+	if err := j.requireVersion(records, &number); err != nil {
+		return image, err
+	}
+	undone, _ := records.Version(number)
+	older, known := records.Version(undone.Replaces)
+	j.record.Undoes = number
+	if exact := undone.BackedUp && undone.Before != "" && undone.Chip == j.board.Chip.ID && !undone.Stale() && undone.Outcome != history.Superseded; !exact {
+		if !known {
+			return image, tools.Errorf(tools.NotFound, "what %s held before version %d was not kept", j.member.Name(), number).WithHint(seeHistory)
+		}
+		return j.rebuild(records, rollbackArgs{Version: older.Version})
+	}
+	if image, err = j.set.history.Image(undone.Before); err != nil {
+		return image, err
+	}
+	j.record.Image, j.record.Bytes, j.record.Source = undone.Before, image.Size(), fmt.Sprint("the backup of version ", number)
+	if known {
+		j.restore(older)
+	}
+	return image, badImage(image.Fits(j.board), "")
+}
+
+func (j *job) restore(wanted history.Record) {
+	j.record.Image, j.record.Bytes, j.record.Source = wanted.Image, wanted.Bytes, wanted.Source
+	j.record.ELF = wanted.ELF
+	j.record.Restores = cmp.Or(wanted.Restores, wanted.Version)
 }
 
 // choose finds the version to bring back.
 func (args rollbackArgs) choose(m *member, records history.Records) (history.Record, error) {
-	const seeHistory = "hardware_flash_history lists the versions that are kept"
 	wanted, found := records.Previous()
 	if args.Version != 0 {
-		i := slices.IndexFunc(records, func(r history.Record) bool { return r.Version == args.Version })
-		if i < 0 {
+		if wanted, found = records.Version(args.Version); !found {
 			return wanted, tools.Errorf(tools.NotFound, "%s has no version %d", m.Name(), args.Version).WithHint(seeHistory)
 		}
-		wanted, found = records[i], true
 	}
 	switch {
 	case !found:
@@ -114,8 +161,6 @@ func (j *job) rebuild(records history.Records, args rollbackArgs) (image boards.
 		return image, tools.Errorf(BadImage, "only part of version %d was backed up, and the rest may have been overwritten since", wanted.Version).
 			WithHint("set force, with expect, to try that part")
 	}
-	j.record.Image, j.record.Bytes, j.record.Source = wanted.Image, wanted.Bytes, wanted.Source
-	j.record.ELF = wanted.ELF
-	j.record.Restores = cmp.Or(wanted.Restores, wanted.Version)
+	j.restore(wanted)
 	return image, badImage(image.Fits(j.board), "")
 }

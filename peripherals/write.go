@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/history"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/console"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/converge"
-	"github.com/edgeclaw/edgeclaw/peripherals/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 

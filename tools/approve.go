@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
+
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 )
 
 // approve asks a person, and returns the call that they agreed to.
@@ -20,18 +23,18 @@ func (r *Registry) approve(ctx context.Context, who Principal, request Request, 
 	default:
 		return nil, Errorf(Denied, "%s needs approval, and there is nobody to ask", name)
 	}
-	if call.tool.pin != nil {
-		pins, err := call.tool.pin(context.WithValue(ctx, callerKey{}, who), must(encode(call.args)))
+	if !call.tool.pin.IsNil() {
+		pins, err := call.tool.pinned(context.WithValue(ctx, callerKey{}, who), call.args)
 		if err != nil {
 			return nil, AsError(err)
 		}
 		maps.Copy(call.args, pins)
-		request = Request{ID: request.ID, Tool: name, Args: must(encode(call.args))}
+		request = Request{ID: request.ID, Tool: name, Args: must(jsontext.Encode(call.args))}
 		if call, err = r.prepare(who, request); err != nil {
 			return nil, err
 		}
 	}
-	approved, err := approver(ctx, call.action(who, request))
+	approved, err := approver(ctx, call.action(who, request, math.MaxInt))
 	if err != nil {
 		return nil, fmt.Errorf("%s did not run: %w", name, err)
 	}

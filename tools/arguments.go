@@ -6,17 +6,44 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 )
 
-// maxArguments leaves room for a firmware image as HEX in base64.
-const maxArguments = 32 << 20
+const (
+	// maxArguments leaves room for a firmware image as HEX in base64.
+	maxArguments = 32 << 20
+	// hugeArguments are much of a small host's memory.
+	hugeArguments = 4 << 20
+)
+
+// Conform returns arguments as the gate would hand them to t, or its refusal of them.
+// It judges no caller and runs nothing.
+func (t *Tool) Conform(args json.RawMessage) (json.RawMessage, error) {
+	checked, err := t.check(args, nil)
+	if err != nil {
+		return nil, err
+	}
+	return jsontext.Encode(checked)
+}
+
+func (t *Tool) check(raw json.RawMessage, forAlias Adapter) (map[string]any, error) {
+	args, err := t.parameters().check(raw, forAlias, t.adapt)
+	if err != nil {
+		invalid := AsError(fmt.Errorf("%s: %w", t.name, err))
+		invalid.Code = InvalidArgs
+		return nil, invalid
+	}
+	return args, nil
+}
 
 // check turns a caller's arguments into ones that satisfy the schema.
 func (p *parameters) check(raw json.RawMessage, adapters ...Adapter) (map[string]any, error) {
@@ -38,6 +65,9 @@ func (p *parameters) check(raw json.RawMessage, adapters ...Adapter) (map[string
 			return nil, err
 		}
 	}
+	if p.foreign {
+		return args, p.checkForeign(args)
+	}
 	if args, err = p.normaliseObject("", p.schema, args); err != nil {
 		return nil, err
 	}
@@ -47,6 +77,9 @@ func (p *parameters) check(raw json.RawMessage, adapters ...Adapter) (map[string
 func decodeArguments(raw json.RawMessage) (map[string]any, error) {
 	if raw = bytes.TrimPrefix(raw, []byte("\ufeff")); len(bytes.TrimSpace(raw)) == 0 {
 		return map[string]any{}, nil
+	}
+	if len(raw) > hugeArguments { // the buffers that they came through must go before one more copy is made
+		debug.FreeOSMemory()
 	}
 	value, err := decode(raw)
 	if err != nil {
@@ -138,16 +171,19 @@ func unknownArgument(prefix, key string, schema *jsonschema.Schema) error {
 	return err.WithHint("%s", names.Suggest(key, schema.PropertyOrder))
 }
 
-// summarise gives the arguments as a person should see them: whole, except
-// that binary data is named by its size and hash.
-func (p *parameters) summarise(args map[string]any) json.RawMessage {
+// summarise gives the arguments as a person should see them: binary data is named by
+// its size and hash, and a text of over longestText bytes loses its middle.
+func (p *parameters) summarise(args map[string]any, longestText int) json.RawMessage {
 	summary := maps.Clone(args)
 	for name, value := range args {
+		text, _ := value.(string)
 		if property := p.schema.Properties[name]; property != nil && property.ContentEncoding != "" {
-			text, _ := value.(string)
-			data, _ := base64.StdEncoding.DecodeString(text) // check has accepted it
-			summary[name] = fmt.Sprintf("%d bytes, sha256 %x", len(data), sha256.Sum256(data))
+			hash := sha256.New()
+			size, _ := io.Copy(hash, base64.NewDecoder(base64.StdEncoding, strings.NewReader(text))) // check has accepted it
+			summary[name] = fmt.Sprintf("%d bytes, sha256 %x", size, hash.Sum(nil))
+		} else if len(text) > longestText {
+			summary[name] = fmt.Sprintf("%d bytes: %s", len(text), clipText(text, longestText/2))
 		}
 	}
-	return must(encode(summary))
+	return must(jsontext.Encode(summary))
 }

@@ -84,7 +84,7 @@ func TestRefusalNamesTheArgumentAndWhatWasExpected(t *testing.T) {
 	check := checker(t)
 	for _, test := range []struct{ name, given, message, hint string }{
 		{"broken JSON", `{"length":`, "probe: the arguments are not valid JSON", ""},
-		{"two values", `{} {}`, "more text follows", ""},
+		{"two values", `{} {}`, "after top-level value", ""},
 		{"a list", `[1]`, "must be a JSON object, got a list of 1", `{"name": value}`},
 		{"typo", `{"lenght":1}`, `unknown argument "lenght"`, `did you mean "length"?`},
 		{"abbreviation", `{"addr":1}`, `unknown argument "addr"`, `did you mean "address"?`},

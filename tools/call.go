@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 )
 
 const (
@@ -23,7 +26,8 @@ const (
 // An Auditor records calls that change something.
 type Auditor interface {
 	// Begin runs before the call, so that a power cut cannot hide one. If it
-	// fails the call does not run. end gets the failure, or nil for success.
+	// fails the call does not run. end gets the failure, or nil for success. A text
+	// argument of over 256 KiB comes as its size, its start and its end.
 	Begin(action Action) (end func(*Error), err error)
 }
 
@@ -84,7 +88,7 @@ func (r *Registry) Preview(who Principal, request Request) (_ Action, asks bool,
 	if asks = call.ruling.verdict() == ask; asks && r.options.Approver == nil {
 		return Action{}, false, call.ruling.refusal(call.tool.name)
 	}
-	return call.action(who, request), asks, nil
+	return call.action(who, request, math.MaxInt), asks, nil
 }
 
 func (r *Registry) call(ctx context.Context, who Principal, request Request, terms Terms) (_ json.RawMessage, err error) {
@@ -108,7 +112,7 @@ func (r *Registry) call(ctx context.Context, who Principal, request Request, ter
 	if !changes(call.needs) || r.options.Auditor == nil {
 		return r.run(ctx, call)
 	}
-	end, err := r.options.Auditor.Begin(call.action(who, request))
+	end, err := r.options.Auditor.Begin(call.action(who, request, maxResult))
 	if err != nil {
 		return nil, Errorf(Unavailable, "%s did not run, because it could not be recorded: %v", call.tool.name, err).
 			WithHint("%s", cmp.Or(AsError(err).Hint, "check that the disk has room and is writable"))
@@ -143,13 +147,11 @@ func (r *Registry) prepare(who Principal, request Request) (*prepared, error) {
 	if reason := tool.switchedOff(); reason != nil {
 		return nil, fmt.Errorf("%s is switched off: %w", tool.name, reason)
 	}
-	args, err := tool.parameters().check(rawArgs, found.adapt, tool.adapt)
+	args, err := tool.check(rawArgs, found.adapt)
 	if err != nil {
-		invalid := AsError(fmt.Errorf("%s: %w", tool.name, err))
-		invalid.Code = InvalidArgs
-		return nil, invalid
+		return nil, err
 	}
-	needs, run, err := tool.bind(who, must(encode(args)))
+	needs, run, err := tool.bind(who, args)
 	if err != nil {
 		return nil, AsError(err)
 	}
@@ -163,6 +165,9 @@ func (r *Registry) prepare(who Principal, request Request) (*prepared, error) {
 		needs:  slices.Concat(needs.All, needs.OneOf[:min(1, len(needs.OneOf))]),
 		ruling: policy.judge(who, tool.name, needs, guarded),
 	}
+	if tool.preparatory {
+		call.ruling = slices.DeleteFunc(call.ruling, func(o obstacle) bool { return o.verdict == ask && !slices.Contains(o.rules.Ask, tool.name) })
+	}
 	if call.ruling.verdict() == deny {
 		return nil, call.ruling.refusal(tool.name)
 	}
@@ -172,10 +177,10 @@ func (r *Registry) prepare(who Principal, request Request) (*prepared, error) {
 	return call, nil
 }
 
-func (c *prepared) action(who Principal, request Request) Action {
+func (c *prepared) action(who Principal, request Request, longestText int) Action {
 	return Action{
 		RequestID: request.ID, Principal: who, Tool: c.tool.name,
-		Args: c.tool.parameters().summarise(c.args), Needs: c.needs,
+		Args: c.tool.parameters().summarise(c.args, longestText), Needs: c.needs,
 	}
 }
 
@@ -219,7 +224,7 @@ func (c *prepared) execute(parent context.Context) (json.RawMessage, error) {
 		}
 		return nil, failure
 	}
-	result, err := encode(value)
+	result, err := jsontext.Encode(value)
 	if err != nil {
 		return nil, Errorf(Internal, "%s ran, but its result is not JSON: %v", name, err)
 	}

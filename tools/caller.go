@@ -31,7 +31,8 @@ type Principal struct {
 	Key string `json:"key,omitempty"`
 	// Model is true when a model chose the call.
 	Model bool `json:"model,omitempty"`
-	// Also has, as words, the further origins whose rules apply. See [Principal.And].
+	// Also has, as words, the further origins whose rules apply, each followed by a
+	// colon and its key if it has one. See [Principal.And].
 	Also string `json:"also,omitempty"`
 	// Only has lists of globs, of which a tool must match each. See [Principal.Limit].
 	Only string `json:"only,omitempty"`
@@ -44,9 +45,10 @@ func (p Principal) And(other Principal) Principal {
 		p, other = other, p // so that nothing takes it for the host's own user
 	}
 	var also []string
-	for _, origin := range append(p.origins(), other.origins()...) {
-		if origin != p.Origin {
-			also = union(also, string(origin))
+	own := p.parties()
+	for _, party := range append(own[1:], other.parties()...) {
+		if party != own[0] {
+			also = union(also, party.String())
 		}
 	}
 	slices.Sort(also)
@@ -55,12 +57,41 @@ func (p Principal) And(other Principal) Principal {
 	return p
 }
 
-func (p Principal) origins() []Origin {
-	origins := []Origin{cmp.Or(p.Origin, "nobody")}
-	for word := range strings.FieldsSeq(p.Also) {
-		origins = append(origins, Origin(word))
+// SpeaksFor reports whether p may see and change what maker made: it is the host's
+// own user, or comes the same way with the same key and no stranger's hand in it.
+func (p Principal) SpeaksFor(maker Principal) bool {
+	if p.Origin.Local() || p.Origin != maker.Origin || maker.Key == "" {
+		return p.Origin.Local() || p.Origin == maker.Origin
 	}
-	return origins
+	makers := maker.parties()
+	stranger := func(one party) bool { return !one.origin.Local() && !slices.Contains(makers, one) }
+	return p.Key == maker.Key && !slices.ContainsFunc(p.parties(), stranger)
+}
+
+// Signer is Key for a caller from outside. A local caller's names only its leases.
+func (p Principal) Signer() string {
+	if p.Origin.Local() {
+		return ""
+	}
+	return p.Key
+}
+
+// party is one of those whose rules apply to a principal.
+type party struct {
+	origin Origin
+	key    string
+}
+
+func (p party) String() string { return strings.TrimSuffix(string(p.origin)+":"+p.key, ":") }
+
+// parties has the principal's own first.
+func (p Principal) parties() []party {
+	parties := []party{{cmp.Or(p.Origin, "nobody"), p.Signer()}}
+	for word := range strings.FieldsSeq(p.Also) {
+		origin, key, _ := strings.Cut(word, ":")
+		parties = append(parties, party{Origin(origin), key})
+	}
+	return parties
 }
 
 // Progress is news from a long call.

@@ -1,7 +1,6 @@
 package tools_test
 
 import (
-	"context"
 	"strings"
 	"testing"
 
@@ -12,8 +11,7 @@ func TestChoicesAreAdvertisedAndEnforced(t *testing.T) {
 	type args struct {
 		Action string `json:"action"`
 	}
-	tool := tools.New(tools.Spec[args]{Name: "vent", Risk: []tools.Class{tools.Read}}, func(_ context.Context, a args) (args, error) { return a, nil })
-	tool.SetChoices("action", "on", "off")
+	tool := echo(tools.Spec[args]{Name: "vent", Choices: map[string][]string{"action": {"on", "off"}}})
 	gate := tools.NewRegistry(tools.Options{})
 	if err := gate.Add(tool); err != nil {
 		t.Fatal(err)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 )
 
 // Clip shortens a JSON object to at most limit bytes, and keeps it valid: long
@@ -43,7 +45,7 @@ func fit(fields map[string]any, limit int) json.RawMessage {
 	if best == nil {
 		return nil
 	}
-	return must(encode(best))
+	return must(jsontext.Encode(best))
 }
 
 // shorten gives each string and each list about allowance bytes. It adds up the
@@ -79,7 +81,7 @@ func shorten(value any, allowance int) (_ any, size int) {
 // textSize is the length of text as JSON. Most text needs no encoder to tell.
 func textSize(text string) int {
 	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
-		return len(must(encode(text)))
+		return len(must(jsontext.Encode(text)))
 	}
 	return len(text) + len(`""`)
 }

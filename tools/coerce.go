@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -67,7 +66,9 @@ func scalarText(value any) (string, bool) {
 	switch value := value.(type) {
 	case float64: // adapters may write Go numbers
 		return strconv.FormatFloat(value, 'f', -1, 64), true
-	case string, json.Number, bool, int, int64:
+	case string:
+		return value, true
+	case json.Number, bool, int, int64:
 		return fmt.Sprint(value), true
 	}
 	return "", false
@@ -115,7 +116,7 @@ func (p *parameters) convertType(schema *jsonschema.Schema, text string) (any, b
 // canonicalBase64 also takes wrapped lines, missing padding and the URL
 // alphabet, which is what base64(1) and other languages' libraries produce.
 func canonicalBase64(text string) (string, bool) {
-	bare := strings.TrimRight(strings.Map(func(r rune) rune {
+	text = strings.Map(func(r rune) rune {
 		switch r {
 		case ' ', '\t', '\r', '\n':
 			return -1
@@ -125,9 +126,15 @@ func canonicalBase64(text string) (string, bool) {
 			return '/'
 		}
 		return r
-	}, text), "=")
-	_, err := base64.RawStdEncoding.DecodeString(bare)
-	return bare + "==="[:(4-len(bare)%4)%4], err == nil
+	}, text)
+	bare := strings.TrimRight(text, "=")
+	if padding := (4 - len(bare)%4) % 4; len(text) != len(bare)+padding {
+		text = bare + "==="[:padding]
+	}
+	foreign := func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '/' || r > '9') && r != '+'
+	}
+	return text, len(bare)%4 != 1 && !strings.ContainsFunc(bare, foreign)
 }
 
 func choices(schema *jsonschema.Schema) []string {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 )
 
 // PromptTool is the tool that answers a [Request] with a prompt.
@@ -81,7 +83,7 @@ func (e *Error) WithHint(format string, args ...any) *Error {
 // that JSON can hold.
 func (e *Error) WithDetails(details any) *Error {
 	detailed := *e
-	detailed.Details, _ = encode(details) // the failure matters more than its details
+	detailed.Details, _ = jsontext.Encode(details) // the failure matters more than its details
 	return &detailed
 }
 
@@ -123,6 +125,6 @@ func (r Request) asCall() (name string, args json.RawMessage, err error) {
 	if r.Session != "" {
 		fields["session"] = r.Session
 	}
-	args, err = encode(fields)
+	args, err = jsontext.Encode(fields)
 	return PromptTool, args, err
 }

@@ -21,6 +21,9 @@ type Rules struct {
 // program, captures, actuates, flashes or widens a guard.
 type Policy struct {
 	Origins map[Origin]Rules
+	// Keys has the rules for signed calls, in place of their origin's, by [Principal.Key].
+	// A key that it lacks has no rights. If it is nil, keys make no difference.
+	Keys map[string]Rules
 	// Model applies to a model's calls, on top of the rules of its prompt's origin.
 	Model Rules
 	// RemoteExec is asked before an origin that is not local runs a program, and
@@ -40,7 +43,9 @@ const (
 // obstacle is a right that one table of the config does not simply allow.
 type obstacle struct {
 	verdict   verdict
-	section   string // the config table, after "policy."
+	who       string
+	table     string // in the config
+	revoked   bool   // who is a key that has no table
 	right     string // a class, or tool:argument
 	rules     Rules
 	byDefault verdict
@@ -76,12 +81,20 @@ func (p Policy) judge(who Principal, tool string, needs Needs, guarded []string)
 }
 
 func (p Policy) judgeRight(who Principal, tool, right string) (result ruling) {
-	for _, origin := range who.origins() {
-		byDefault := deny
+	for _, party := range who.parties() {
+		origin, byDefault := party.origin, deny
 		if origin.Local() || right == string(Read) && (origin == MQTT || origin == MCP) {
 			byDefault = allow
 		}
-		result = append(result, p.Origins[origin].judge(string(origin), tool, right, byDefault)...)
+		name, _, _ := strings.Cut(party.key, ":")
+		switch rules, trusted := p.Keys[party.key]; {
+		case party.key == "" || p.Keys == nil:
+			result = append(result, p.Origins[origin].judge(string(origin), "policy."+string(origin), tool, right, byDefault)...)
+		case trusted:
+			result = append(result, rules.judge("the key "+name, "signing.keys."+name, tool, right, byDefault)...)
+		default:
+			result = append(result, obstacle{verdict: deny, who: "the key " + party.key, table: "signing.keys." + name, right: right, revoked: true})
+		}
 	}
 	if !who.Model {
 		return result
@@ -90,10 +103,10 @@ func (p Policy) judgeRight(who Principal, tool, right string) (result ruling) {
 	if slices.Contains([]Class{Read, Write, Net, Model}, Class(right)) {
 		byDefault = allow
 	}
-	return append(result, p.Model.judge("model", tool, right, byDefault)...)
+	return append(result, p.Model.judge("a model", "policy.model", tool, right, byDefault)...)
 }
 
-func (r Rules) judge(section, tool, right string, byDefault verdict) ruling {
+func (r Rules) judge(who, table, tool, right string, byDefault verdict) ruling {
 	decided := byDefault
 	for level, entries := range [][]string{allow: r.Allow, ask: r.Ask, deny: r.Deny} {
 		if len(covering(entries, tool, right)) > 0 {
@@ -103,7 +116,7 @@ func (r Rules) judge(section, tool, right string, byDefault verdict) ruling {
 	if decided == allow {
 		return nil
 	}
-	return ruling{{verdict: decided, section: section, right: right, rules: r, byDefault: byDefault}}
+	return ruling{{verdict: decided, who: who, table: table, right: right, rules: r, byDefault: byDefault}}
 }
 
 // covering returns the entries that speak of this right in a call of this tool.

@@ -9,28 +9,28 @@ import (
 // refusal names the strictest obstacle, and every change to the config that
 // the call needs: nobody should have to restart once for each.
 func (r ruling) refusal(tool string) *Error {
+	if i := slices.IndexFunc(r, func(o obstacle) bool { return o.revoked }); i >= 0 {
+		return Errorf(Denied, "%s was asked for by %s, which is no longer trusted", tool, r[i].who).
+			WithHint("ask again with a key that is; or, if it was removed by mistake, put [%s] back in config.toml as it was", r[i].table)
+	}
 	strictest := r.verdict()
 	worst := r[slices.IndexFunc(r, func(o obstacle) bool { return o.verdict == strictest })]
-	who := worst.section
-	if who == "model" {
-		who = "a model"
-	}
-	err := Errorf(Denied, "%s needs %q, which is not allowed for %s", tool, worst.right, who)
+	err := Errorf(Denied, "%s needs %q, which is not allowed for %s", tool, worst.right, worst.who)
 	if strictest == ask {
-		err = Errorf(Denied, "%s needs %q, for which %s must ask, and there is nobody to ask", tool, worst.right, who)
+		err = Errorf(Denied, "%s needs %q, for which %s must ask, and there is nobody to ask", tool, worst.right, worst.who)
 	}
 	var changes []string
 	for _, o := range append(ruling{worst}, r...) {
-		changes = union(changes, fmt.Sprintf("under [policy.%s] in config.toml, %s", o.section, r.remedy(o.section, tool)))
+		changes = union(changes, fmt.Sprintf("under [%s] in config.toml, %s", o.table, r.remedy(o.table, tool)))
 	}
 	return err.WithHint("%s", strings.Join(changes, "; "))
 }
 
 // remedy words the edit that clears one table's obstacles.
-func (r ruling) remedy(section, tool string) string {
+func (r ruling) remedy(table, tool string) string {
 	var denied, asked, allowed, missing, steps []string
 	for _, o := range r {
-		if o.section != section {
+		if o.table != table {
 			continue
 		}
 		denied = union(denied, covering(o.rules.Deny, tool, o.right)...)

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 )
 
 // Options configure a [Registry]. The zero value works.
@@ -31,6 +32,7 @@ type Registry struct {
 
 	mu      sync.RWMutex
 	entries map[string]entry // by canonical name and by alias
+	standIn func(name string) *Tool
 }
 
 type entry struct {
@@ -106,14 +108,19 @@ func (r *Registry) Remove(name string) {
 
 // List describes every tool in order of name, those switched off included.
 func (r *Registry) List() []Info {
-	return r.describe(func(*Tool) bool { return true })
+	return r.describe((*Tool).info, func(*Tool) bool { return true })
 }
 
-// ForModel describes the tools worth showing to a model that works for who:
+// Summaries is [Registry.List] without Parameters and Grants, which are most of its cost.
+func (r *Registry) Summaries() []Info {
+	return r.describe((*Tool).summary, func(*Tool) bool { return true })
+}
+
+// ForModel gives the [Registry.Summaries] of the tools worth showing to a model that works for who:
 // those that are on, and that policy would not refuse whatever the arguments.
 func (r *Registry) ForModel(who Principal) []Info {
 	who.Model = true
-	return r.describe(func(tool *Tool) bool {
+	return r.describe((*Tool).summary, func(tool *Tool) bool {
 		// The first class is the one that every call of the tool needs.
 		policy, always := r.policy.Load(), tool.risk[:1]
 		return !tool.hideFromModel && who.withinLimit(tool.name) && policy.judge(who, tool.name, Needs{All: always}, nil).verdict() != deny &&
@@ -130,11 +137,11 @@ func (r *Registry) Describe(name string) (Info, error) {
 	return found.tool.info(), nil
 }
 
-func (r *Registry) describe(wanted func(*Tool) bool) []Info {
+func (r *Registry) describe(info func(*Tool) Info, wanted func(*Tool) bool) []Info {
 	infos := []Info{}
 	for _, tool := range r.sorted() {
 		if wanted(tool) {
-			infos = append(infos, tool.info())
+			infos = append(infos, info(tool))
 		}
 	}
 	return infos
@@ -149,7 +156,7 @@ func (r *Registry) sorted() []*Tool {
 			tools = append(tools, e.tool)
 		}
 	}
-	slices.SortFunc(tools, func(a, b *Tool) int { return strings.Compare(a.name, b.name) })
+	sorting.Sort(tools, func(a, b *Tool) int { return strings.Compare(a.name, b.name) })
 	return tools
 }
 
@@ -160,6 +167,9 @@ func (r *Registry) resolve(name string) (entry, error) {
 		name = "rune@" + rest
 	}
 	if found, ok := r.entries[name]; ok {
+		return found, nil
+	}
+	if found, ok := r.standInFor(name); ok {
 		return found, nil
 	}
 	err := Errorf(UnknownTool, "there is no tool named %s", names.Quote(name))

@@ -8,8 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 )
 
 // parameters is a tool's schema, with what the struct tags say that a schema
@@ -17,15 +20,39 @@ import (
 type parameters struct {
 	schema     *jsonschema.Schema
 	validator  *jsonschema.Resolved
-	text       json.RawMessage
+	text       json.RawMessage // only if foreign
 	otherNames map[*jsonschema.Schema][]string
 	addresses  map[*jsonschema.Schema]bool
 	guarded    []string // arguments that need a grant of their own
+	foreign    bool     // the schema was not derived from a struct
+}
+
+// listing is what a description of a tool needs of its parameters.
+type listing struct {
+	schema  json.RawMessage
+	guarded []string
+}
+
+func (t *Tool) setParameters(derive func() *parameters) {
+	t.listing = sync.OnceValue(func() listing {
+		p := derive()
+		if p.foreign {
+			return listing{schema: p.text}
+		}
+		return listing{must(jsontext.Encode(p.schema)), p.guarded}
+	})
+	t.parameters = sync.OnceValue(func() *parameters {
+		p := derive()
+		if !p.foreign {
+			p.validator = must(p.schema.Resolve(&jsonschema.ResolveOptions{ValidateDefaults: true}))
+		}
+		return p
+	})
 }
 
 // deriveParameters panics on a faulty declaration, which is a programming
-// error: listing the tools once in a test finds them all.
-func deriveParameters(args reflect.Type) *parameters {
+// error: calling each tool once in a test finds them all.
+func deriveParameters(args reflect.Type, choices map[string][]string) *parameters {
 	schema := must(jsonschema.ForType(args, &jsonschema.ForOptions{
 		TypeSchemas: map[reflect.Type]*jsonschema.Schema{
 			reflect.TypeFor[Address](): {Types: []string{"string", "integer"}},
@@ -42,8 +69,11 @@ func deriveParameters(args reflect.Type) *parameters {
 		addresses:  map[*jsonschema.Schema]bool{},
 	}
 	p.annotate(schema, args)
-	p.validator = must(schema.Resolve(&jsonschema.ResolveOptions{ValidateDefaults: true}))
-	p.text = must(encode(schema))
+	for name, values := range choices {
+		for _, value := range values {
+			schema.Properties[name].Enum = append(schema.Properties[name].Enum, value)
+		}
+	}
 	return p
 }
 
@@ -106,7 +136,7 @@ func (p *parameters) applyTags(name string, schema *jsonschema.Schema, tag refle
 	bound("min", &schema.Minimum, &schema.MinLength, &schema.MinItems)
 	bound("max", &schema.Maximum, &schema.MaxLength, &schema.MaxItems)
 	if text, ok := tag.Lookup("default"); ok {
-		schema.Default = must(encode(must(p.normalise(name, schema, text))))
+		schema.Default = must(jsontext.Encode(must(p.normalise(name, schema, text))))
 	}
 	if others, ok := tag.Lookup("alias"); ok {
 		p.otherNames[schema] = strings.Split(others, ",")

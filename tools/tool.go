@@ -3,9 +3,7 @@ package tools
 import (
 	"context"
 	"encoding/json"
-	"reflect"
 	"slices"
-	"sync"
 	"time"
 )
 
@@ -62,7 +60,10 @@ type Spec[A any] struct {
 	Screen func(who Principal, args A) error
 	// Pin returns further arguments that tie the call to what it refers to now, such
 	// as a file's hash. It runs before a person is asked, so that they approve that.
-	Pin     func(ctx context.Context, args A) (map[string]any, error)
+	Pin func(ctx context.Context, args A) (map[string]any, error)
+	// Choices holds text arguments, by name, to these values. It is the enum tag for
+	// values that are known only at run time.
+	Choices map[string][]string
 	Aliases []Alias
 	Adapt   Adapter // optional; it runs under every name
 	// Timeout ends the call's context. The default is one minute.
@@ -71,6 +72,9 @@ type Spec[A any] struct {
 	Available func() error
 	// HideFromModel saves a model's context. It is no guard: that is policy's job.
 	HideFromModel bool
+	// Preparatory is a tool that only readies another call, and a person is asked about
+	// that one. Policy asks about this one only where it has its very name under ask.
+	Preparatory bool
 }
 
 // Tool is a declared tool. It runs only through a [Registry].
@@ -82,48 +86,22 @@ type Tool struct {
 	timeout           time.Duration
 	available         func() error
 	hideFromModel     bool
-	parameters        func() *parameters
-	bind              func(who Principal, args json.RawMessage) (Needs, runner, error)
-	pin               func(ctx context.Context, args json.RawMessage) (map[string]any, error) // may be nil
+	preparatory       bool
+	// Most tools are never listed or called in a process's life, so each of these
+	// is worked out at its first use.
+	listing    func() listing
+	parameters func() *parameters
+	functions
 }
-
-type runner func(context.Context) (any, error)
 
 // New declares a tool. Its result R must become a JSON object. run should
 // return soon after its context ends, unless stopping would do harm.
 func New[A, R any](spec Spec[A], run func(context.Context, A) (R, error)) *Tool {
-	tool := &Tool{
+	return declare(Tool{
 		name: spec.Name, description: spec.Description, risk: spec.Risk,
 		aliases: spec.Aliases, adapt: spec.Adapt, timeout: spec.Timeout,
-		available: spec.Available, hideFromModel: spec.HideFromModel,
-		// Derived on first use: most tools are never called in a process's life.
-		parameters: sync.OnceValue(func() *parameters { return deriveParameters(reflect.TypeFor[A]()) }),
-	}
-	if tool.timeout == 0 {
-		tool.timeout = time.Minute
-	}
-	tool.bind = func(who Principal, raw json.RawMessage) (needs Needs, _ runner, err error) {
-		var args A
-		if err := json.Unmarshal(raw, &args); err != nil {
-			return needs, nil, Errorf(InvalidArgs, "%s: %v", spec.Name, err)
-		}
-		needs.All = spec.Risk
-		if spec.Needs != nil {
-			needs, err = spec.Needs(args)
-		}
-		if err == nil && spec.Screen != nil {
-			err = spec.Screen(who, args)
-		}
-		return needs, func(ctx context.Context) (any, error) { return run(ctx, args) }, err
-	}
-	if spec.Pin != nil {
-		tool.pin = func(ctx context.Context, raw json.RawMessage) (map[string]any, error) {
-			var args A
-			_ = json.Unmarshal(raw, &args) // bind has accepted them
-			return spec.Pin(ctx, args)
-		}
-	}
-	return tool
+		available: spec.Available, hideFromModel: spec.HideFromModel, preparatory: spec.Preparatory,
+	}, spec.Choices, run, spec.Needs, spec.Screen, spec.Pin)
 }
 
 // Info describes a tool to people, programs and models.
@@ -141,11 +119,13 @@ type Info struct {
 }
 
 func (t *Tool) info() Info {
-	info := Info{
-		Name: t.name, Aliases: []string{}, Description: t.description,
-		Risk: slices.Clone(t.risk), Parameters: t.parameters().text, Reason: t.switchedOff(),
-		Grants: slices.Clone(t.parameters().guarded),
-	}
+	info, listing := t.summary(), t.listing()
+	info.Parameters, info.Grants = listing.schema, slices.Clone(listing.guarded)
+	return info
+}
+
+func (t *Tool) summary() Info {
+	info := Info{Name: t.name, Aliases: []string{}, Description: t.description, Risk: slices.Clone(t.risk), Reason: t.switchedOff()}
 	info.Enabled = info.Reason == nil
 	for _, alias := range t.aliases {
 		info.Aliases = append(info.Aliases, alias.Name)

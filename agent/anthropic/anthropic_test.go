@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/edgeclaw/edgeclaw/agent"
-	"github.com/edgeclaw/edgeclaw/agent/internal/sse"
+	"github.com/edgeclaw/edgeclaw/internal/sse"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/internal/testenv/model"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -125,7 +125,7 @@ func FuzzResponse(f *testing.F) {
 			t.Fatal("broken JSON was taken for an answer")
 		}
 		written := ""
-		got, err := gatherResponse(sse.Events(bytes.NewReader(body)), func(piece string) { written += piece })
+		got, err := gatherResponse(new(sse.Stream).Events(bytes.NewReader(body)), func(piece string) { written += piece })
 		if err == nil && len(got.Text) != len(written) {
 			t.Fatalf("wrote %q of %+v", written, got)
 		}

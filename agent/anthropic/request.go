@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/agent"
-	"github.com/edgeclaw/edgeclaw/agent/internal/remote"
+	"github.com/edgeclaw/edgeclaw/internal/modelapi"
 )
 
 const defaultMaxTokens = 4096
@@ -53,7 +53,7 @@ type block struct {
 	Cache   json.RawMessage `json:"cache_control,omitempty"`
 }
 
-func encodeRequest(draft *remote.Draft) any {
+func encodeRequest(draft *modelapi.Draft) any {
 	request := messagesRequest{
 		Model: draft.Model, System: textBlocks(draft.System), Messages: encodeTurns(draft.Messages, len(draft.Tools) > 0),
 		MaxTokens: cmp.Or(max(draft.MaxTokens, 0), defaultMaxTokens), Stream: draft.OnText != nil,
@@ -106,13 +106,13 @@ func encodeTurns(messages []agent.Message, hasTools bool) (turns []turn) {
 		case message.Role != agent.RoleTool:
 			add(message.Role, textBlocks(message.Text))
 		case hasTools:
-			add(agent.RoleUser, []block{{Type: "tool_result", CallID: remote.CallID(message.CallID), Content: message.Text}})
+			add(agent.RoleUser, []block{{Type: "tool_result", CallID: modelapi.CallID(message.CallID), Content: message.Text}})
 		default:
 			add(agent.RoleUser, textBlocks("Result: "+message.Text))
 		}
 		for _, call := range message.Calls {
 			if hasTools {
-				add(message.Role, []block{{Type: "tool_use", ID: remote.CallID(call.ID), Name: remote.ToolName(call.Tool), Input: json.RawMessage(cmp.Or(call.Args, "{}"))}})
+				add(message.Role, []block{{Type: "tool_use", ID: modelapi.CallID(call.ID), Name: modelapi.ToolName(call.Tool), Input: json.RawMessage(cmp.Or(call.Args, "{}"))}})
 			} else {
 				add(message.Role, textBlocks(fmt.Sprint("Called ", call.Tool, " ", call.Args)))
 			}

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/agent"
-	"github.com/edgeclaw/edgeclaw/agent/internal/remote"
-	"github.com/edgeclaw/edgeclaw/agent/internal/sse"
+	"github.com/edgeclaw/edgeclaw/internal/modelapi"
+	"github.com/edgeclaw/edgeclaw/internal/sse"
 )
 
 type message struct {
@@ -21,7 +21,7 @@ type message struct {
 // answerBlock counts only as text or a call, which leaves reasoning out.
 type answerBlock struct {
 	Type, Text, ID, Name string
-	Input                remote.Text
+	Input                modelapi.Text
 	streamed             []byte // the text or the input, as its pieces come
 }
 
@@ -79,7 +79,7 @@ type streamEvent struct {
 		StopReason string `json:"stop_reason"`
 	}
 	Usage *usage
-	Error remote.Text
+	Error modelapi.Text
 }
 
 // gatherResponse skips events that it does not know, as the API asks.
@@ -95,7 +95,7 @@ func gatherResponse(events iter.Seq2[sse.Event, error], write func(string)) (non
 		event.Message.Usage = &whole.Usage
 		err := json.Unmarshal(raw.Data, &event)
 		if raw.Name == "error" || event.Error != "" {
-			return none, remote.Complain(raw.Data)
+			return none, modelapi.Complain(raw.Data)
 		}
 		if err != nil {
 			return none, err
@@ -123,5 +123,5 @@ func gatherResponse(events iter.Seq2[sse.Event, error], write func(string)) (non
 			return whole.response(), nil
 		}
 	}
-	return none, remote.ErrCutShort
+	return none, modelapi.ErrCutShort
 }

@@ -5,10 +5,11 @@ package openai
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/agent"
-	"github.com/edgeclaw/edgeclaw/agent/internal/remote"
+	"github.com/edgeclaw/edgeclaw/internal/modelapi"
 )
 
 // Options configure a [Client].
@@ -29,19 +30,22 @@ type Options struct {
 	MaxTokens int
 	// Temperature is 0 to 2, or nil to leave it to the server.
 	Temperature *float64
-	// Table is the table of config.toml that hints name. The default is "model".
-	Table string
+	// ConfigTable is the table of edgeclaw's config.toml to which an error's hint
+	// points. The default is "model".
+	ConfigTable string
+	// Proxy chooses a request's proxy. The default is the environment's.
+	Proxy func(*http.Request) (*url.URL, error)
 }
 
 // Client talks to one model on one server. It is safe for concurrent use.
-type Client struct{ server *remote.Server }
+type Client struct{ server *modelapi.Server }
 
 // New checks the options. It does not contact the server.
 func New(options Options) (*Client, error) {
-	server, err := remote.New(remote.API{
+	server, err := modelapi.New(modelapi.API{
 		Name: "an OpenAI-compatible server", Route: "/chat/completions", MaxTemperature: 2,
 		Sign: sign, Encode: encodeRequest, Parse: parseResponse, Gather: gatherResponse,
-	}, remote.Options(options))
+	}, modelapi.Options(options))
 	if err != nil {
 		return nil, err
 	}

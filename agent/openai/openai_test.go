@@ -121,7 +121,7 @@ func TestFailuresNameCauseAndFix(t *testing.T) {
 		want string
 	}{
 		"wrong key":           {says(401, "Incorrect key: "+secret[:9]+"***"), tools.Unavailable, "refused the API key"},
-		"forbidden":           {says(403, secret+" may not"), tools.Unavailable, "[key] may not"},
+		"forbidden":           {says(403, secret+" may not"), tools.Unavailable, "*** may not"},
 		"key at the cut":      {says(500, strings.Repeat("x", 290)+secret+strings.Repeat("y", 9000)), tools.Unavailable, "server's log"},
 		"unknown model":       {says(404, `model "small" not found, try pulling it first`), tools.Unavailable, "/v1/models lists"},
 		"unknown model 400":   {says(400, "small is not a valid model ID"), tools.Unavailable, `no model named "small"`},

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/edgeclaw/edgeclaw/agent"
-	"github.com/edgeclaw/edgeclaw/agent/internal/remote"
+	"github.com/edgeclaw/edgeclaw/internal/modelapi"
 )
 
 type chatRequest struct {
@@ -53,7 +53,7 @@ type chatTool struct {
 	} `json:"function"`
 }
 
-func encodeRequest(draft *remote.Draft) any {
+func encodeRequest(draft *modelapi.Draft) any {
 	chat := chatRequest{Model: draft.Model, Messages: encodeMessages(draft.Request), Format: encodeFormat(draft)}
 	for _, info := range draft.Tools {
 		tool := chatTool{Type: "function"}
@@ -91,7 +91,7 @@ func encodeMessages(request agent.Request) (messages []chatMessage) {
 		}
 		for _, call := range message.Calls {
 			made := chatCall{ID: callID(call.ID), Type: "function"}
-			made.Function.Name, made.Function.Arguments = remote.ToolName(call.Tool), call.Args
+			made.Function.Name, made.Function.Arguments = modelapi.ToolName(call.Tool), call.Args
 			sent.ToolCalls = append(sent.ToolCalls, made)
 		}
 		messages = append(messages, sent)
@@ -101,14 +101,14 @@ func encodeMessages(request agent.Request) (messages []chatMessage) {
 
 // callID keeps an id's odd characters, which some models expect to see again.
 func callID(id string) string {
-	if len(id) > remote.MaxCallID {
-		return remote.CallID(id)
+	if len(id) > modelapi.MaxCallID {
+		return modelapi.CallID(id)
 	}
 	return id
 }
 
 // encodeFormat steps down from the schema to any JSON object, and from that to free text.
-func encodeFormat(draft *remote.Draft) *chatFormat {
+func encodeFormat(draft *modelapi.Draft) *chatFormat {
 	signs := []string{"response_format", "response format", "schema", "grammar", "structured output", "json mode"}
 	switch {
 	case draft.Schema == nil:

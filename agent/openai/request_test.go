@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/edgeclaw/edgeclaw/agent"
-	"github.com/edgeclaw/edgeclaw/agent/internal/remote"
+	"github.com/edgeclaw/edgeclaw/internal/modelapi"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/internal/testenv/model"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -59,7 +59,7 @@ func TestAWrongGuessIsNotRemembered(t *testing.T) {
 }
 
 func TestOpenAIItselfGetsTheNewNameAtOnce(t *testing.T) {
-	got := encodeRequest(&remote.Draft{Host: "api.openai.com", Request: agent.Request{MaxTokens: 5}}).(chatRequest)
+	got := encodeRequest(&modelapi.Draft{Host: "api.openai.com", Request: agent.Request{MaxTokens: 5}}).(chatRequest)
 	if got.MaxTokens != 0 || got.MaxCompletionTokens != 5 {
 		t.Errorf("got %+v", got)
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/agent"
-	"github.com/edgeclaw/edgeclaw/agent/internal/remote"
+	"github.com/edgeclaw/edgeclaw/internal/modelapi"
 )
 
 // chatResponse is a whole response, or one chunk of a stream.
@@ -16,14 +16,14 @@ type chatResponse struct {
 	Choices []struct {
 		FinishReason   string `json:"finish_reason"`
 		Message, Delta *chatAnswer
-		Error          remote.Text
+		Error          modelapi.Text
 	}
 	Usage *chatUsage
 	// Timings is llama.cpp's, whose older releases count cached tokens only here.
 	Timings struct {
 		Cached int `json:"cache_n"`
 	}
-	Error  remote.Text
+	Error  modelapi.Text
 	Object string
 }
 
@@ -37,10 +37,10 @@ type chatAnswer struct {
 // callPiece is a whole call or, in a stream, a fragment of one.
 type callPiece struct {
 	Index    *int
-	ID       remote.Text
+	ID       modelapi.Text
 	Function struct {
 		Name      string
-		Arguments remote.Text
+		Arguments modelapi.Text
 	}
 }
 
@@ -83,9 +83,9 @@ func (r chatResponse) gaveUp(body []byte) error {
 	switch {
 	case len(r.Choices) == 0:
 	case r.Choices[0].Error != "":
-		return remote.Complain([]byte(r.Choices[0].Error))
+		return modelapi.Complain([]byte(r.Choices[0].Error))
 	case r.Choices[0].FinishReason == "error":
-		return remote.Complain(body)
+		return modelapi.Complain(body)
 	}
 	return nil
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/agent"
-	"github.com/edgeclaw/edgeclaw/agent/internal/remote"
-	"github.com/edgeclaw/edgeclaw/agent/internal/sse"
+	"github.com/edgeclaw/edgeclaw/internal/modelapi"
+	"github.com/edgeclaw/edgeclaw/internal/sse"
 )
 
 // gatherResponse takes a finish reason or [DONE] as the sign of a whole answer,
@@ -33,7 +33,7 @@ func gatherResponse(events iter.Seq2[sse.Event, error], write func(string)) (non
 		err := json.Unmarshal(event.Data, &chunk)
 		switch {
 		case event.Name == "error" || chunk.Error != "" || chunk.Object == "error":
-			return none, remote.Complain(event.Data)
+			return none, modelapi.Complain(event.Data)
 		case event.Name == "ping":
 			continue
 		}
@@ -59,7 +59,7 @@ func gatherResponse(events iter.Seq2[sse.Event, error], write func(string)) (non
 		}
 	}
 	if !isWhole {
-		return none, remote.ErrCutShort
+		return none, modelapi.ErrCutShort
 	}
 	response.Text = text.String()
 	for _, call := range calls.all {

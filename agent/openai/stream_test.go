@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/edgeclaw/edgeclaw/agent"
-	"github.com/edgeclaw/edgeclaw/agent/internal/sse"
+	"github.com/edgeclaw/edgeclaw/internal/sse"
 	"github.com/edgeclaw/edgeclaw/internal/testenv/model"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -79,7 +79,7 @@ func FuzzStream(f *testing.F) {
 	f.Add([]byte("data: " + strings.Join([]string{delta(`"content":"a"`), fragment(`"index":-1,`, "f", "{}"), finished, "[DONE]\n\n"}, "\n\ndata: ")))
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		written := ""
-		got, err := gatherResponse(sse.Events(bytes.NewReader(stream)), func(piece string) { written += piece })
+		got, err := gatherResponse(new(sse.Stream).Events(bytes.NewReader(stream)), func(piece string) { written += piece })
 		if err == nil && got.Text != written {
 			t.Fatalf("wrote %q of %+v", written, got)
 		}

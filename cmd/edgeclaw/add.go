@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/edgeclaw/edgeclaw/internal/app"
-	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -88,10 +85,7 @@ func (a addition) apply(draft *config.Draft) (edit, error) {
 		return edit{}, err
 	}
 	if err = draft.AddBoard(entry); err == nil {
-		// The entry must work on the day that peripherals are switched on.
-		trial := *draft.Config
-		trial.Peripherals.Enabled = true
-		err = app.CheckConfig(&trial)
+		err = app.CheckBoards(draft.Config)
 	}
 	if err != nil {
 		return edit{}, refusedEntry(err)
@@ -141,64 +135,9 @@ func (c *cli) removeCommand() *cobra.Command {
 // board may be the way to mend it.
 func (c *cli) unfinishedNotes(ctx context.Context, name string) []string {
 	var list struct{ Boards []listedBoard }
-	if client, err := c.connect(); err == nil {
-		_ = json.Unmarshal(client.Call(ctx, tools.Request{Tool: "peripheral_list"}).Result, &list)
-	}
+	_ = c.query(ctx, "peripheral_list", nil, &list)
 	if slices.ContainsFunc(list.Boards, func(b listedBoard) bool { return b.Unfinished && strings.EqualFold(b.Name, name) }) {
 		return []string{"it has an unfinished flash, and may run no program until it is added again under this name"}
 	}
 	return nil
-}
-
-// edit is what was done to the config.
-type edit struct {
-	Name   string         `json:"name"`
-	Entry  map[string]any `json:"entry,omitempty"`
-	Config string         `json:"config"`
-	// RestartNeeded is set when a daemon is running on the old config.
-	RestartNeeded bool     `json:"restart_needed"`
-	Notes         []string `json:"notes,omitempty"`
-	text          string
-}
-
-// editConfig is no tool, because whoever may edit the config may do anything.
-func (c *cli) editConfig(change func(*config.Draft) (edit, error)) error {
-	home, err := config.FindHome()
-	if err != nil {
-		return err
-	}
-	var done edit
-	err = config.Edit(home, c.configPath, func(draft *config.Draft) (err error) {
-		done, err = change(draft)
-		done.Config = draft.Path
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	if running, err := socket.Dial(string(home)); err == nil {
-		done.RestartNeeded = running.Server.Daemon && sameFile(running.Server.Config, done.Config)
-		running.Close()
-	}
-	if c.json {
-		result, err := json.Marshal(done)
-		if err != nil {
-			return err
-		}
-		return c.printJSON(tools.Reply{OK: true, Result: result})
-	}
-	fmt.Fprintln(&c.out, printable(done.text))
-	for _, note := range done.Notes {
-		c.terminal.note(note)
-	}
-	if done.RestartNeeded {
-		c.terminal.note("the daemon still has the old config: send it SIGHUP with kill -HUP, or restart it")
-	}
-	return nil
-}
-
-func sameFile(a, b string) bool {
-	first, _ := os.Stat(a)
-	second, _ := os.Stat(b)
-	return os.SameFile(first, second)
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/app"
 	"github.com/edgeclaw/edgeclaw/internal/config"
-	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/discovery"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -35,10 +35,7 @@ func (a addition) entry(settings *config.Config, catalogue *boards.Catalogue) (e
 		}
 		a.board = board.ID
 	}
-	places := map[string]peripherals.Place{}
-	for _, board := range settings.Peripherals.Boards {
-		places[board.Name] = peripherals.Place{Path: board.Path, Serial: board.Serial, USBPort: board.USBPort}
-	}
+	places := app.Places(settings.Peripherals.Boards...)
 	found, noUSB := discovery.Scan(discovery.Options{Catalogue: catalogue, Configured: places, Root: a.root})
 	device, err := a.choose(found.Devices, noUSB)
 	if err != nil {

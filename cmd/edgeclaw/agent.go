@@ -58,12 +58,11 @@ func (c *cli) agentCommand() *cobra.Command {
 	return command
 }
 
-func (c *cli) runAgent(ctx context.Context, flags agentFlags, hasMessage, readsInput bool) error {
-	client, err := c.connect()
-	if err != nil {
+func (c *cli) runAgent(ctx context.Context, flags agentFlags, hasMessage, readsInput bool) (err error) {
+	if err := c.connect(); err != nil {
 		return err
 	}
-	client.Options.Logger = c.logger(slog.LevelError) // a refused call is shown as its outcome
+	c.client.Options.Logger = c.logger(slog.LevelError) // a refused call is shown as its outcome
 	if flags.message == "-" {
 		flags.message, readsInput = "", true
 	}
@@ -107,12 +106,13 @@ type sessionList struct {
 }
 
 func (c *cli) lastSession(ctx context.Context) (string, error) {
-	list, err := resultOf[sessionList]("session_list", c.send(ctx, "session_list", arguments{}))
-	if err != nil {
+	var list sessionList
+	if err := c.query(ctx, "session_list", nil, &list); err != nil {
 		return "", err
 	}
 	for _, session := range list.Sessions {
-		if session.Owner == (tools.Principal{Origin: tools.CLI}) && !strings.HasPrefix(session.Name, "agent:") {
+		// A device lists only the operator's own.
+		if (c.device != "" || session.Owner == tools.Principal{Origin: tools.CLI}) && !strings.HasPrefix(session.Name, "agent:") {
 			return session.Name, nil
 		}
 	}
@@ -127,7 +127,7 @@ func (c *cli) listSessions(ctx context.Context) error {
 		}
 		rows := table{{"NAME", "ORIGIN", "SIZE", "SAVED"}}
 		for _, session := range list.Sessions {
-			rows.add(session.Name, strings.TrimSpace(string(session.Owner.Origin)+" "+session.Owner.Key), size(session.Bytes), session.Saved.Local().Format(time.DateTime))
+			rows.add(session.Name, strings.TrimSpace(string(session.Owner.Origin)+" "+session.Owner.Key), size(session.Bytes), localTime(session.Saved))
 		}
 		c.printTable(rows)
 	})

@@ -78,7 +78,7 @@ func (c *cli) printApproval(r approvals.Request) {
 	rows.add("tool", r.Tool)
 	rows.add("needs", strings.Trim(fmt.Sprint(r.Needs), "[]"))
 	rows.add("from", r.Who())
-	rows.add("asked", r.Time.Local().Format("2006-01-02 15:04:05"))
+	rows.add("asked", localTime(r.Time))
 	rows.add("state", approvalState(r))
 	if r.Answer != nil && r.Answer.Reason != "" {
 		rows.add("reason", r.Answer.Reason)
@@ -101,7 +101,7 @@ func (c *cli) answerCommand(answer, short string) *cobra.Command {
 		RunE: func(command *cobra.Command, words []string) error {
 			args := flagArguments(command)
 			args["id"], args["answer"], args["by"] = words[0], answer, userName()
-			if _, err := c.connect(); err != nil {
+			if err := c.connect(); err != nil {
 				return err
 			}
 			c.client.Approve = nil // a policy that asks must not ask about the answer

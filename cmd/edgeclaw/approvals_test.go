@@ -50,7 +50,7 @@ func TestTheManualsACLKeepsARequesterFromApproving(t *testing.T) {
 	h := newHost(t, `device = "shed"
 mqtt = { broker = %q, username = "shed", password = "shed-secret" }
 policy.mqtt = { allow = ["*"], ask = ["file_write"] }
-approvals = { mqtt = true, notify = { channel = "MQTT" } }`, broker.URL())
+approvals = { mqtt = true, deliver = { channel = "MQTT" } }`, broker.URL())
 	const topic = "edgeclaw/shed/approve"
 	ann := login("ann")
 	wanted, phone, replies := ann.Subscribe("edgeclaw/shed/event/approval_wanted"), ann.Subscribe("edgeclaw/shed/out/approvals"), ann.Subscribe("edgeclaw/shed/reply/+")
@@ -174,10 +174,10 @@ func TestBadApprovalSettingsNameTheirLine(t *testing.T) {
 	t.Parallel()
 	for line, words := range map[string]string{
 		"mqtt = true\n[mqtt]\nlisten = \"127.0.0.1:0\"": "has no ACL",
-		"mqtt = true":                         "no broker",
-		`expire_after = "1ms"`:                "expire_after cannot be",
-		`notify = { channel = "carrier" }`:    "carrier",
-		`notify = { recipient = "somebody" }`: "no channel",
+		"mqtt = true":                          "no broker",
+		`expire_after = "1ms"`:                 "expire_after cannot be",
+		`deliver = { channel = "carrier" }`:    "carrier",
+		`deliver = { recipient = "somebody" }`: "no channel",
 	} {
 		process := newHost(t, "[approvals]\n%s", line).start("approvals")
 		if status := process.Wait(); status != exitUsage || !strings.Contains(process.Output(), words) || !strings.Contains(process.Output(), "line 2") {

@@ -43,9 +43,9 @@ func (r outboxRow) news() string {
 	case r.Last == nil:
 		return "not tried yet"
 	case r.Last.Error != nil:
-		return r.Last.Time.Local().Format(time.DateTime) + " failed: " + r.Last.Error.Message
+		return localTime(r.Last.Time) + " failed: " + r.Last.Error.Message
 	}
-	return r.Last.Time.Local().Format(time.DateTime) + " delivered"
+	return localTime(r.Last.Time) + " delivered"
 }
 
 func (c *cli) channelStatusCommand() *cobra.Command {
@@ -74,12 +74,11 @@ func (c *cli) channelDrainCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "drain", Short: "Try once to send all that waits; exit 1 if anything is left", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			client, err := c.connect()
-			if err != nil {
+			if err := c.connect(); err != nil {
 				return err
 			}
-			client.Options.Console = os.Stdout
-			err = call(command.Context(), c, "outbox_drain", flagArguments(command), func(result outboxStatus) {
+			c.client.Options.Console = os.Stdout
+			err := call(command.Context(), c, "outbox_drain", flagArguments(command), func(result outboxStatus) {
 				c.terminal.note(fmt.Sprintf("%d delivered, and nothing is left", result.Delivered))
 			})
 			if err == nil || c.json {
@@ -95,7 +94,7 @@ func (c *cli) channelDrainCommand() *cobra.Command {
 				if r.Blocked != nil && r.Blocked.Hint != "" {
 					why += " (" + r.Blocked.Hint + ")"
 				}
-				c.terminal.note(printable(fmt.Sprintf("%d for %s:%s: %s", r.Waiting, r.Channel, r.Recipient, why)))
+				c.terminal.note(fmt.Sprintf("%d for %s:%s: %s", r.Waiting, r.Channel, r.Recipient, why))
 			}
 			return failure
 		},
@@ -125,7 +124,7 @@ func (c *cli) channelDeadCommand() *cobra.Command {
 				var rows table
 				rows.add("ID", "MADE", "TO", "MESSAGE", "WHY")
 				for _, l := range list.Letters {
-					rows.add(l.ID, l.Time.Local().Format(time.DateTime), l.Channel+":"+l.Recipient, fmt.Sprintf("%.32q", cmp.Or(l.Text, string(l.Payload))), l.Error.Message)
+					rows.add(l.ID, localTime(l.Time), l.Channel+":"+l.Recipient, fmt.Sprintf("%.32q", cmp.Or(l.Text, string(l.Payload))), l.Error.Message)
 				}
 				c.printTable(rows)
 				if more := list.Count - len(list.Letters); more > 0 {

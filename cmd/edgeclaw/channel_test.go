@@ -90,9 +90,7 @@ func TestQueuedMessagesOutlastAKillAndGoWhenTheBrokerIsBack(t *testing.T) {
 }
 
 func TestSweepAMessageTooLargeForMosquittoBecomesADeadLetter(t *testing.T) {
-	if !testenv.Thorough() {
-		t.Skip("it waits for real back-offs; `make sweep` runs it")
-	}
+	onlyInSweep(t)
 	t.Parallel()
 	broker := mosquitto.Start(t, "max_packet_size 2000")
 	out := broker.Subscribe("edgeclaw/shed/out/soil")

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgeclaw/edgeclaw/internal/app"
+	"github.com/edgeclaw/edgeclaw/internal/client"
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -41,7 +42,7 @@ func (c *cli) channelWorkerCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "worker", Short: "Keep sending messages as they are queued, whenever no daemon does", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			home, err := config.FindHome()
+			home, err := c.findHome()
 			if err != nil {
 				return err
 			}
@@ -81,12 +82,12 @@ func (w *outboxWorker) changed() time.Time {
 
 // turn drains, if something is new or a retry is due.
 func (w *outboxWorker) turn(ctx context.Context) (err error) {
-	client := &app.Client{
+	caller := &client.Client{
 		Home: w.home, ConfigPath: w.cli.configPath, Note: func(string) {},
 		Options: app.Options{Logger: w.cli.logger(slog.LevelError), Console: os.Stdout},
 	}
-	defer func() { err = errors.Join(err, client.Close()) }()
-	now, err := outboxCall(ctx, client, "outbox_status", "{}")
+	defer func() { err = errors.Join(err, caller.Close()) }()
+	now, err := outboxCall(ctx, caller, "outbox_status", "{}")
 	switch {
 	case err != nil:
 		return err
@@ -98,7 +99,7 @@ func (w *outboxWorker) turn(ctx context.Context) (err error) {
 	case now.Waiting == w.left.Waiting && now.Dropped == w.left.Dropped && time.Now().Before(w.retryAt):
 		return nil
 	default:
-		if now, err = outboxCall(ctx, client, "outbox_drain", drainTurn); err != nil {
+		if now, err = outboxCall(ctx, caller, "outbox_drain", drainTurn); err != nil {
 			return err
 		}
 	}
@@ -137,8 +138,8 @@ func (w *outboxWorker) say(level slog.Level, news, cause string) {
 }
 
 // outboxCall does not count it as a failure that a drain leaves messages.
-func outboxCall(ctx context.Context, client *app.Client, tool, args string) (status outboxStatus, err error) {
-	reply := client.Call(ctx, tools.Request{Tool: tool, Args: []byte(args)})
+func outboxCall(ctx context.Context, caller *client.Client, tool, args string) (status outboxStatus, err error) {
+	reply := caller.Call(ctx, tools.Request{Tool: tool, Args: []byte(args)})
 	if !reply.OK {
 		if reply.Result = reply.Error.Details; reply.Result == nil {
 			return status, reply.Error

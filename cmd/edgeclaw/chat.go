@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/tty"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -31,7 +32,7 @@ Alt-Enter begins a new line, and a paste may have many.
 // chat is a conversation at a terminal.
 type chat struct {
 	*cli
-	console  *console
+	console  *tty.Console
 	session  string
 	planOnly bool
 	used     bool // the session has had a turn
@@ -50,10 +51,10 @@ func (c *chat) run(ctx context.Context) (err error) {
 	defer signal.Reset(os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT)
 	quits := make(chan os.Signal, 1)
 	signal.Notify(quits, syscall.SIGQUIT)
-	if c.console, err = openConsole(!c.terminal.canDraw); err != nil {
+	if c.console, err = tty.Open(!c.terminal.canDraw); err != nil {
 		return err
 	}
-	defer c.console.close()
+	defer c.console.Close()
 	go c.obey(ctx, end, stops, quits)
 
 	c.terminal.note(fmt.Sprintf("session %s; /help has the commands, and Ctrl-D ends the chat", oneLine(c.session)))
@@ -64,7 +65,7 @@ func (c *chat) run(ctx context.Context) (err error) {
 		}
 	}
 	if c.used {
-		c.terminal.note("`edgeclaw agent --continue` goes on with this chat")
+		c.terminal.note(c.again("agent --continue") + " goes on with this chat")
 	}
 	return ctx.Err()
 }
@@ -79,7 +80,7 @@ func (c *chat) obey(ctx context.Context, end func(), stops, quits <-chan os.Sign
 			}
 			c.step(ctx)
 		case <-quits:
-			c.console.quit()
+			c.console.Quit()
 		case <-ctx.Done():
 			return
 		}
@@ -99,21 +100,21 @@ func (c *chat) step(ctx context.Context) context.Context {
 
 // read returns "" for a line that was given up, and io.EOF at the end of the chat.
 func (c *chat) read(ctx context.Context) (string, error) {
-	e := c.console.newEditor("> ", c.history)
+	line := c.console.NewLine("> ", c.history)
 	for {
 		resume := c.client.Idle()
-		ending := c.console.edit(ctx, e, c.console.anyKey)
+		ending := c.console.Edit(ctx, line)
 		resume()
 		switch ending {
-		case keyEnter:
-			return string(e.line), nil
-		case keyInterrupt:
+		case tty.KeyEnter:
+			return line.String(), nil
+		case tty.KeyInterrupt:
 			return "", nil
-		case keyEnd:
+		case tty.KeyEnd:
 			return "", io.EOF
 		}
 		c.client.Release() // a stopped process could neither serve other commands nor hear them ask
-		c.console.suspend()
+		c.console.Suspend()
 	}
 }
 

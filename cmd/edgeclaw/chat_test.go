@@ -8,14 +8,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/creack/pty"
-	"golang.org/x/sys/unix"
+
+	"golang.org/x/term"
 
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
@@ -33,15 +34,7 @@ type chatScreen struct {
 func (h host) chat(t *testing.T, kind string, args ...string) chatScreen {
 	command := h.command(append([]string{"agent"}, args...)...)
 	command.Env = append(command.Env, "TERM="+kind)
-	terminal, err := pty.Start(command)
-	testenv.Must(t, err)
-	stuck := time.AfterFunc(testenv.Patience, func() { _ = command.Process.Kill() })
-	t.Cleanup(func() {
-		stuck.Stop()
-		terminal.Close()
-		_ = command.Wait()
-	})
-	return chatScreen{&screen{File: terminal, t: t}, command}
+	return chatScreen{onScreen(t, command), command}
 }
 
 func (s chatScreen) press(keys string) {
@@ -64,10 +57,14 @@ func (s chatScreen) ends(status int) string {
 	var rest bytes.Buffer
 	_, _ = rest.ReadFrom(s.File) // which fails once the chat has gone
 	_ = s.command.Wait()
-	mode, err := unix.IoctlGetTermios(int(s.Fd()), getTermios)
+	fresh, other, err := pty.Open()
 	testenv.Must(s.t, err)
-	const cooked = unix.ICANON | unix.ECHO | unix.ISIG
-	if got := s.command.ProcessState.ExitCode(); got != status || mode.Lflag&cooked != cooked || mode.Iflag&unix.ICRNL == 0 {
+	defer fresh.Close()
+	defer other.Close()
+	usual, _ := term.GetState(int(fresh.Fd()))
+	mode, err := term.GetState(int(s.Fd()))
+	testenv.Must(s.t, err)
+	if got := s.command.ProcessState.ExitCode(); got != status || !reflect.DeepEqual(mode, usual) {
 		s.t.Errorf("the chat ended with status %d and the settings %+v", got, mode)
 	}
 	return string(s.shown) + rest.String()
@@ -251,5 +248,13 @@ func TestTheTerminalIsRestoredHoweverTheChatEnds(t *testing.T) {
 			testenv.Must(t, chat.command.Process.Signal(signal))
 		}
 		wantParts(t, chat.ends(exitFailed), "\x1b[?2004l")
+	}
+}
+
+func TestOnlyAWordAfterASlashIsACommand(t *testing.T) {
+	for line, want := range map[string]string{"/New": "/new", "/plan\nit": "/plan", "/dev/ttyACM0 is gone": "", " /tmp is full": "", "a /new": ""} {
+		if got, _ := slashCommand(line); got != want {
+			t.Errorf("%q is the command %q, want %q", line, got, want)
+		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/agent"
 	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
 	"github.com/edgeclaw/edgeclaw/internal/service/approvals"
+	"github.com/edgeclaw/edgeclaw/internal/tty"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -20,7 +21,7 @@ import (
 // the order in which things happened, whether a daemon answers or this process does.
 type turn struct {
 	*cli
-	console *console // nil outside a chat
+	console *tty.Console // nil outside a chat
 	stop    context.CancelFunc
 
 	streamed string // of the model's latest move
@@ -29,16 +30,16 @@ type turn struct {
 }
 
 // ask puts a prompt to the model and prints what comes of it.
-func (c *cli) ask(ctx context.Context, console *console, args arguments) error {
-	client, err := c.connect()
-	if err != nil {
+func (c *cli) ask(ctx context.Context, console *tty.Console, args arguments) error {
+	if err := c.connect(); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	t := &turn{cli: c, console: console, stop: stop}
 	// A stream also has what the model says beside its calls, which a file or pipe must not get.
-	args["stream"] = !c.json && args["plan_only"] != true && term.IsTerminal(int(os.Stdout.Fd()))
+	// Nor can a device stream, whose progress may be dropped on the way.
+	args["stream"] = c.device == "" && !c.json && args["plan_only"] != true && term.IsTerminal(int(os.Stdout.Fd()))
 
 	events, over := make(chan func(), 64), make(chan struct{})
 	defer close(over)
@@ -49,7 +50,7 @@ func (c *cli) ask(ctx context.Context, console *console, args arguments) error {
 		}
 	}
 	if c.terminal.canAsk {
-		client.Approve = func(ctx context.Context, action tools.Action) (bool, error) {
+		c.client.Approve = func(ctx context.Context, action tools.Action) (bool, error) {
 			answer := make(chan bool, 1)
 			post(func() { answer <- t.approve(ctx, action) })
 			select {
@@ -59,7 +60,7 @@ func (c *cli) ask(ctx context.Context, console *console, args arguments) error {
 				return false, context.Canceled
 			}
 		}
-		defer func() { client.Approve = c.terminal.approve }()
+		defer func() { c.client.Approve = c.terminal.approve }()
 	}
 	var reply *tools.Reply
 	go func() {
@@ -77,12 +78,12 @@ func (c *cli) ask(ctx context.Context, console *console, args arguments) error {
 // follow goes on after an interrupt, because only a tool knows where it is safe to stop.
 func (t *turn) follow(ctx context.Context, events <-chan func(), ended func() bool) {
 	var (
-		keys    <-chan key
+		keys    <-chan tty.Key
 		stopped <-chan struct{}
 		slow    <-chan time.Time
 	)
 	if t.console != nil {
-		keys, stopped = t.console.keys, ctx.Done()
+		keys, stopped = t.console.Keys(), ctx.Done()
 	}
 	for !ended() {
 		select {
@@ -92,10 +93,8 @@ func (t *turn) follow(ctx context.Context, events <-chan func(), ended func() bo
 			if !open {
 				keys = nil
 			}
-			if !open || k.code == keyInterrupt {
+			if !open || !t.console.Keep(k) {
 				t.interrupt()
-			} else if k.code != keySuspend { // which could halt a flash halfway
-				t.console.keep(k)
 			}
 		case <-stopped:
 			stopped, slow = nil, time.After(300*time.Millisecond)
@@ -108,7 +107,7 @@ func (t *turn) follow(ctx context.Context, events <-chan func(), ended func() bo
 
 func (t *turn) interrupt() {
 	if t.stop(); t.console != nil {
-		t.console.ahead = nil
+		t.console.DropKept()
 	}
 }
 
@@ -116,9 +115,9 @@ func (t *turn) approve(ctx context.Context, action tools.Action) bool {
 	t.clear()
 	ask := t.terminal.ask
 	if t.console != nil {
-		ask = t.console.approve
+		ask = t.console.Confirm
 	}
-	approved, interrupted := ask(ctx, action)
+	approved, interrupted := ask(ctx, question(action))
 	if interrupted && ctx.Err() == nil {
 		t.interrupt()
 	}
@@ -161,16 +160,16 @@ func (t *turn) stream(piece string) {
 		return
 	}
 	t.terminal.clearProgress()
-	fmt.Fprint(&t.out, printable(piece))
+	fmt.Fprint(&t.out, tty.Printable(piece))
 	t.streamed += piece
 	t.midLine = !strings.HasSuffix(piece, "\n")
 }
 
 func (t *turn) call(mark, note string) {
 	const rows = 2
-	width, _ := screenSize()
+	width, _ := tty.Size()
 	line := mark + oneLine(note)
-	if clipped := clipLine(line, rows*width-4); clipped != line {
+	if clipped := tty.Clip(line, rows*width-4); clipped != line {
 		line = clipped + "..."
 	}
 	t.stage = ""
@@ -204,14 +203,14 @@ func (t *turn) conclude(reply tools.Reply) error {
 		t.remark(sofar)
 		reply.Error.Details = nil // the calls, which have been shown
 	}
-	outcome, err := resultOf[agent.Outcome](tools.PromptTool, reply)
-	if err != nil {
+	var outcome agent.Outcome
+	if err := decodeReply(tools.PromptTool, reply, &outcome); err != nil {
 		return err
 	}
 	if outcome.Plan != nil {
 		t.printPlan(*outcome.Plan)
 	} else if text := strings.TrimSpace(outcome.Text); text != strings.TrimSpace(t.streamed) {
-		fmt.Fprintln(&t.out, printable(text))
+		fmt.Fprintln(&t.out, tty.Printable(text))
 	}
 	t.remark(outcome)
 	return nil
@@ -228,10 +227,10 @@ func (t *turn) remark(outcome agent.Outcome) {
 
 func (c *cli) printPlan(plan agent.Plan) {
 	if text := strings.TrimSpace(plan.Response); text != "" {
-		fmt.Fprintln(&c.out, printable(text))
+		fmt.Fprintln(&c.out, tty.Printable(text))
 	}
 	for i, command := range plan.Commands {
-		fmt.Fprintf(&c.out, "%d. %s %s\n", i+1, oneLine(command.Tool), printable(string(command.Args)))
+		fmt.Fprintf(&c.out, "%d. %s %s\n", i+1, oneLine(command.Tool), tty.Printable(string(command.Args)))
 		for _, remark := range [][2]string{{"why", command.Purpose}, {"then", command.Todo}} {
 			if remark[1] != "" {
 				fmt.Fprintf(&c.out, "   %s: %s\n", remark[0], oneLine(remark[1]))

@@ -7,12 +7,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/edgeclaw/edgeclaw/internal/app"
-	"github.com/edgeclaw/edgeclaw/internal/config"
+	"github.com/edgeclaw/edgeclaw/internal/client"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -20,11 +21,15 @@ import (
 type cli struct {
 	json       bool
 	configPath string
+	device     string // "" for this host
 	// started is set once the command line has been accepted.
 	started  bool
 	out      output
 	terminal *terminal
-	client   *app.Client
+	client   *client.Client
+
+	opening  sync.Mutex
+	operator *app.Operator
 }
 
 func wantsJSON(args []string) bool { return slices.Contains(args, "--json") }
@@ -37,18 +42,22 @@ func (c *cli) logger(level slog.Level) *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
-func (c *cli) connect() (*app.Client, error) {
+// connect readies c.client.
+func (c *cli) connect() error {
 	if c.client == nil {
-		home, err := config.FindHome()
+		home, err := c.findHome()
 		if err != nil {
-			return nil, err
+			return err
 		}
-		c.client = &app.Client{Home: home, ConfigPath: c.configPath, Note: c.terminal.note, Options: app.Options{Logger: c.logger(slog.LevelWarn)}}
+		c.client = &client.Client{Home: home, ConfigPath: c.configPath, Note: c.terminal.note, Options: app.Options{Logger: c.logger(slog.LevelWarn)}}
+		if c.device != "" {
+			c.client.Device = &client.Device{Name: c.device, Connect: c.openOperator}
+		}
 		if c.terminal.canAsk {
 			c.client.Approve = c.terminal.approve
 		}
 	}
-	return c.client, nil
+	return nil
 }
 
 // arguments are a tool's. A nil value counts as left out.
@@ -65,40 +74,50 @@ func (a arguments) withBoard(words []string) arguments {
 // call calls a tool, and prints the reply for a script or has show print the
 // result for a person.
 func call[R any](ctx context.Context, c *cli, tool string, args any, show func(R)) error {
-	reply := c.send(tools.WithProgress(ctx, c.terminal.progress), tool, args)
-	c.terminal.clearProgress()
-	if reply.OK && c.json {
-		return c.printJSON(reply)
-	}
-	result, err := resultOf[R](tool, reply)
-	if err == nil {
+	var result R
+	toShow, err := c.callInto(ctx, tool, args, &result)
+	if toShow {
 		show(result)
 	}
 	return err
 }
 
-// send calls a tool and prints nothing.
+// callInto is all of call that need not be compiled for each type.
+func (c *cli) callInto(ctx context.Context, tool string, args, result any) (toShow bool, err error) {
+	reply := c.send(tools.WithProgress(ctx, c.terminal.progress), tool, args)
+	c.terminal.clearProgress()
+	if reply.OK && c.json {
+		return false, c.printJSON(reply)
+	}
+	err = decodeReply(tool, reply, result)
+	return err == nil, err
+}
+
+// query calls a tool for its result, and prints nothing.
+func (c *cli) query(ctx context.Context, tool string, args, result any) error {
+	return decodeReply(tool, c.send(ctx, tool, args), result)
+}
+
+func decodeReply(tool string, reply tools.Reply, result any) error {
+	if !reply.OK {
+		return reply.Error
+	}
+	if err := json.Unmarshal(reply.Result, result); err != nil {
+		return tools.Errorf(tools.Failed, "%s ran, but its result is not what this edgeclaw expects: %v", tool, err).
+			WithHint("restart the daemon if it is another version, or use --json")
+	}
+	return nil
+}
+
 func (c *cli) send(ctx context.Context, tool string, args any) tools.Reply {
-	client, err := c.connect()
-	if err != nil {
+	if err := c.connect(); err != nil {
 		return tools.Failure("", err)
 	}
 	encoded, err := json.Marshal(args)
 	if err != nil {
 		return tools.Failure("", err)
 	}
-	return client.Call(ctx, tools.Request{Tool: tool, Args: encoded})
-}
-
-func resultOf[R any](tool string, reply tools.Reply) (result R, _ error) {
-	if !reply.OK {
-		return result, reply.Error
-	}
-	if err := json.Unmarshal(reply.Result, &result); err != nil {
-		return result, tools.Errorf(tools.Failed, "%s ran, but its result is not what this edgeclaw expects: %v", tool, err).
-			WithHint("restart the daemon if it is another version, or use --json")
-	}
-	return result, nil
+	return c.client.Call(ctx, tools.Request{Tool: tool, Args: encoded})
 }
 
 // flagArguments turns the command's own flags that were given into arguments of

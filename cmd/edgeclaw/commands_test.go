@@ -23,7 +23,7 @@ const (
 )
 
 // awaitReplies returns the first reply to each id, in whatever order they come.
-func (r *remote) awaitReplies(ids ...string) map[string]tools.Reply {
+func (r *sender) awaitReplies(ids ...string) map[string]tools.Reply {
 	r.t.Helper()
 	seen, wanted := map[string]tools.Reply{}, map[string]tools.Reply{}
 	for _, id := range ids {
@@ -37,14 +37,14 @@ func (r *remote) awaitReplies(ids ...string) map[string]tools.Reply {
 	return wanted
 }
 
-func (r *remote) expectFailure(id string, code tools.Code) {
+func (r *sender) expectFailure(id string, code tools.Code) {
 	r.t.Helper()
 	if reply := r.awaitReplies(id)[id]; reply.OK || reply.Error.Code != code {
 		r.t.Errorf("%s got %s%+v, want %s", id, reply.Result, reply.Error, code)
 	}
 }
 
-func TestABacklogFromTheBrokerRunsInOrderWhenTheDeviceReturns(t *testing.T) {
+func TestSweepABacklogFromTheBrokerRunsInOrderWhenTheDeviceReturns(t *testing.T) {
 	t.Parallel()
 	broker := mosquitto.Start(t)
 	port, firmware := simulatedUno(t)
@@ -61,7 +61,11 @@ func TestABacklogFromTheBrokerRunsInOrderWhenTheDeviceReturns(t *testing.T) {
 {"id":"spoil","tool":"file_write","args":{"path":"./blink.hex","content":"spoilt"}}
 `, hex)
 	ids := []string{"write", "flash", "spoil"}
-	for i := range 300 {
+	writes := 40
+	if testenv.Thorough() {
+		writes = 300
+	}
+	for i := range writes {
 		ids = append(ids, fmt.Sprint(i))
 		backlog += fmt.Sprintf(`{"id":%d,"tool":"file_write","args":{"path":"count","content":"%[1]d"}}`+"\n", i)
 	}
@@ -75,7 +79,7 @@ func TestABacklogFromTheBrokerRunsInOrderWhenTheDeviceReturns(t *testing.T) {
 			t.Errorf("the stale command got %s%+v", reply.Result, reply.Error)
 		}
 	}
-	if count := string(testenv.Read(t, filepath.Join(h.home, "workspace", "count"))); count != "299" {
+	if count := string(testenv.Read(t, filepath.Join(h.home, "workspace", "count"))); count != fmt.Sprint(writes-1) {
 		t.Errorf("the last write was %s", count)
 	}
 }

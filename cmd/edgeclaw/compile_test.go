@@ -9,7 +9,8 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/testenv/model"
 )
 
-func TestAModelMendsItsSketchAndFlashesIt(t *testing.T) {
+func TestSweepAModelMendsItsSketchAndFlashesIt(t *testing.T) {
+	onlyInSweep(t)
 	t.Parallel()
 	testenv.Program(t, "arduino-builder", "arduino-builder")
 	mega := avr.Start(t, avr.Mega())

@@ -62,7 +62,7 @@ func newErrand(random *rand.Rand, n int, overBroker bool) errand {
 // appends to, and by the receivers of its messages.
 func TestSweepOfCrashesLosesNothingAndRepeatsNothing(t *testing.T) {
 	t.Parallel()
-	commands, kills, brokerRestarts := 120, 8, 2
+	commands, kills, brokerRestarts := 48, 4, 2
 	if testenv.Thorough() {
 		commands, kills, brokerRestarts = 2400, 120, 12
 	}

@@ -51,8 +51,6 @@ func (j job) next() string {
 	return localTime(j.NextRun)
 }
 
-func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
-
 func jobFlags(command *cobra.Command) *cobra.Command {
 	flags := command.Flags()
 	flags.String("tool", "", "the `TOOL` to call, with the arguments that follow")
@@ -140,13 +138,25 @@ func (c *cli) cronSwitchCommand(name, short, verb string, enabled bool) *cobra.C
 type jobList struct {
 	Jobs    []job
 	Running bool
+	Next    string
 }
 
 func (c *cli) cronListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List the jobs and how they last went", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			return call(command.Context(), c, "cron_list", nil, c.printJobs)
+			var all jobList // with --json, a page is printed as it came
+			for page, first := (arguments{}), true; first || all.Next != ""; page, first = (arguments{"after": all.Next}), false {
+				err := call(command.Context(), c, "cron_list", page, func(list jobList) {
+					if all = (jobList{append(all.Jobs, list.Jobs...), list.Running, list.Next}); all.Next == "" {
+						c.printJobs(all)
+					}
+				})
+				if err != nil {
+					return err
+				}
+			}
+			return nil
 		},
 	}
 }
@@ -172,7 +182,7 @@ func (c *cli) printJobs(list jobList) {
 	}
 	c.printTable(rows)
 	if !list.Running {
-		c.terminal.note("jobs run only while the daemon does: start it with `edgeclaw run`")
+		c.terminal.note("jobs run only while the daemon does: start it with `" + c.client.Home.StartCommand() + "`")
 	}
 }
 
@@ -235,7 +245,7 @@ func (c *cli) cronWorkerCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "worker", Short: "Run the jobs and deliver their results, with no MQTT commands or watches", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			home, err := config.FindHome()
+			home, err := c.findHome()
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -29,6 +30,26 @@ func bothWays(t *testing.T, test func(t *testing.T, prepare func(host) host)) {
 	})
 }
 
+// sampledWays is bothWays in a sweep, and otherwise only the one that is named.
+func sampledWays(t *testing.T, usual string, test func(t *testing.T, prepare func(host) host)) {
+	bothWays(t, func(t *testing.T, prepare func(host) host) {
+		if !strings.HasSuffix(t.Name(), "/"+usual) {
+			onlyInSweep(t)
+		}
+		test(t, prepare)
+	})
+}
+
+// onlyInSweep is for a test that mostly waits, or keeps an emulator busy.
+func onlyInSweep(t *testing.T) {
+	if !strings.Contains(t.Name(), "Sweep") {
+		t.Fatal("make sweep would not find this test by its name")
+	}
+	if !testenv.Thorough() {
+		t.Skip("make sweep runs it")
+	}
+}
+
 // screen is a command at a terminal.
 type screen struct {
 	*os.File
@@ -37,7 +58,10 @@ type screen struct {
 }
 
 func (h host) atTerminal(t *testing.T, args ...string) *screen {
-	command := h.command(args...)
+	return onScreen(t, h.command(args...))
+}
+
+func onScreen(t *testing.T, command *exec.Cmd) *screen {
 	terminal, err := pty.Start(command)
 	testenv.Must(t, err)
 	stuck := time.AfterFunc(testenv.Patience, func() { _ = command.Process.Kill() })

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/edgeclaw/edgeclaw/internal/tty"
 )
 
 type coreDiagnosis struct {
@@ -32,7 +34,7 @@ func (c *cli) diagnoseCommand() *cobra.Command {
 }
 
 func (c *cli) printCoreDiagnosis(found coreDiagnosis) {
-	fmt.Fprintf(&c.out, "%s: %s\n", found.Board, printable(found.Summary))
+	fmt.Fprintf(&c.out, "%s: %s\n", found.Board, tty.Printable(found.Summary))
 	var rows table
 	for _, place := range found.Backtrace {
 		source, interrupted := "", ""
@@ -56,6 +58,6 @@ func (c *cli) printCoreDiagnosis(found coreDiagnosis) {
 		fmt.Fprintln(&c.out)
 	}
 	for _, note := range found.Notes {
-		c.terminal.note(printable(note))
+		c.terminal.note(note)
 	}
 }

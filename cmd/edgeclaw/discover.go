@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edgeclaw/edgeclaw/internal/tty"
 	"github.com/edgeclaw/edgeclaw/peripherals/discovery"
 )
 
@@ -41,7 +42,7 @@ func (c *cli) printDiscovery(found discovery.Result) {
 		c.printTable(rows)
 	}
 	for _, lines := range advice {
-		fmt.Fprintf(&c.out, "\n%s\n", printable(lines))
+		fmt.Fprintf(&c.out, "\n%s\n", tty.Printable(lines))
 	}
 	for _, note := range found.Notes {
 		c.terminal.note(note)
@@ -52,7 +53,9 @@ func (c *cli) adviseAdding(device discovery.Device) string {
 	place := placeOf(device)
 	line := fmt.Sprintf("edgeclaw peripheral add %s --%s %s",
 		cmp.Or(device.Board, "BOARD"), strings.ReplaceAll(place.Key, "_", "-"), shellWord(fmt.Sprint(place.Value)))
-	if c.configPath != "" {
+	if c.device != "" {
+		line += "  # on " + c.device
+	} else if c.configPath != "" {
 		line += " --config " + shellWord(c.configPath)
 	}
 	if device.Board != "" {

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/client"
 	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -27,6 +28,7 @@ func (c *cli) flashCommand() *cobra.Command {
 		Use: "flash [BOARD] (FILE | URL | --resident)", Short: "Write a program to a board: back up, verify, and roll back if it fails", Args: takes(0, 2),
 		Example: `  edgeclaw peripheral flash uno pump.ino.hex --expect "pump ready"
   edgeclaw peripheral flash uno blink.ino
+  edgeclaw peripheral flash --device shed uno blink.hex
   edgeclaw peripheral flash pump https://example.org/pump.elf --sha256 9f86d081...`,
 		RunE: func(command *cobra.Command, words []string) error {
 			args := flagArguments(command)
@@ -36,13 +38,14 @@ func (c *cli) flashCommand() *cobra.Command {
 			if err := takes(1, 2)(command, words); err != nil {
 				return err
 			}
-			if err := addSource(command.Context(), args, words[len(words)-1]); err != nil {
+			if err := c.addSource(command.Context(), args, words[len(words)-1]); err != nil {
 				return err
 			}
 			return c.callFlash(command.Context(), "hardware_flash", args.withBoard(words[:len(words)-1]))
 		},
 	}
 	addSafeguardFlags(command)
+	addDebugDataFlag(command)
 	command.Flags().Bool("resident", false, "flash edgeclaw's own firmware, which the pin tools talk to")
 	command.Flags().String("address", "", "the `ADDRESS` at which a raw binary goes (default: the start of flash)")
 	command.Flags().String("sha256", "", "the file's `HASH`, which a URL needs")
@@ -51,7 +54,10 @@ func (c *cli) flashCommand() *cobra.Command {
 	return command
 }
 
-func addSource(ctx context.Context, args arguments, file string) error {
+func (c *cli) addSource(ctx context.Context, args arguments, file string) error {
+	if c.device == "" { // the tool gets the whole file
+		delete(args, client.DebugData)
+	}
 	if strings.Contains(file, "://") {
 		args["url"] = file
 	}
@@ -78,17 +84,19 @@ func (c *cli) rollbackCommand() *cobra.Command {
 		},
 	}
 	addSafeguardFlags(command)
-	command.Flags().String("version", "", "a `NUMBER` from the history (default: the last good one before the current)")
+	command.Flags().Int("version", 0, "a `NUMBER` from the history (default: the last good one before the current)")
+	command.Flags().Int("undo", 0, "take back the version of this `NUMBER`, if it is still the current one")
 	return command
 }
 
 func addSafeguardFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.String("expect", "", "a regular expression, `RE`, that the program must print")
-	flags.String("expect-seconds", "", "the `SECONDS` that it has for that (default 10)")
+	flags.Float64("expect-seconds", 10, "the `SECONDS` that it has for that")
 	flags.Bool("backup", true, "read the old program first; --backup=false is faster")
 	flags.Bool("rollback", true, "put the old program back on failure")
-	flags.String("wait-seconds", "", "wait `SECONDS` for a board that is not there yet")
+	flags.Float64("wait-seconds", 0, "wait `SECONDS` for a board that is not there yet")
+	flags.Int("if-version", 0, "only if the board is at this `NUMBER` of its history")
 	flags.Bool("dry-run", false, "only check, and show the plan")
 	flags.Bool("force", false, "pass the checks that say it can")
 }
@@ -121,7 +129,7 @@ func readFirmware(ctx context.Context, path string) ([]byte, error) {
 
 type flashReport struct {
 	Board, Image, Format, Way, Health, Console string
-	Version, Restores, Bytes                   int
+	Version, Restores, Undoes, Bytes           int
 	UnitsWritten                               int  `json:"units_written"`
 	BackedUp                                   bool `json:"backed_up"`
 	Verified                                   bool
@@ -144,10 +152,10 @@ func (c *cli) callFlash(ctx context.Context, tool string, args arguments) error 
 	if ok && !c.json && json.Unmarshal(failure.Details, &report) == nil && report.Board != "" {
 		failure.Details = nil
 		for _, warning := range report.Warnings {
-			c.terminal.note("warning: " + printable(warning))
+			c.terminal.note("warning: " + warning)
 		}
 		if report.Console != "" {
-			c.terminal.note("the new program printed:\n" + printable(strings.TrimSpace(report.Console)))
+			c.terminal.note("the new program printed:\n" + strings.TrimSpace(report.Console))
 		}
 	}
 	return err
@@ -155,7 +163,11 @@ func (c *cli) callFlash(ctx context.Context, tool string, args arguments) error 
 
 func (c *cli) printFlash(report flashReport) {
 	var rows table
-	rows.add("  image", fmt.Sprintf("%.12s, %d bytes, from %s", report.Image, report.Bytes, cmp.Or(report.Format, fmt.Sprint("version ", report.Restores))))
+	source := fmt.Sprint("version ", report.Restores)
+	if report.Restores == 0 {
+		source = "its backup"
+	}
+	rows.add("  image", fmt.Sprintf("%.12s, %d bytes, from %s", report.Image, report.Bytes, cmp.Or(report.Format, source)))
 	rows.add("  board", fmt.Sprintf("%s, by %s", describeIdentity(report.Answered), report.Way))
 	done := "backed up, " + map[bool]string{true: "verified", false: "NOT verified"}[report.Verified]
 	if !report.BackedUp {
@@ -173,6 +185,9 @@ func (c *cli) printFlash(report flashReport) {
 		fmt.Fprintf(&c.out, "%s already holds this image, as version %d: %s.\n", report.Board, report.Version, strings.TrimPrefix(done, "backed up, "))
 	case report.Restores != 0:
 		fmt.Fprintf(&c.out, "Rolled %s back to version %d, as version %d: %s.\n", report.Board, report.Restores, report.Version, done)
+		rows.add("  writes", report.UnitsWritten)
+	case report.Undoes != 0:
+		fmt.Fprintf(&c.out, "Took version %d of %s back, as version %d: %s.\n", report.Undoes, report.Board, report.Version, done)
 		rows.add("  writes", report.UnitsWritten)
 	default:
 		fmt.Fprintf(&c.out, "Flashed %s, as version %d: %s.\n", report.Board, report.Version, done)

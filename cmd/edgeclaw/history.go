@@ -28,7 +28,7 @@ func (c *cli) historyCommand() *cobra.Command {
 			return call(command.Context(), c, "hardware_flash_history", flagArguments(command).withBoard(words), c.printHistory)
 		},
 	}
-	command.Flags().String("limit", "", "show this `NUMBER` of versions (default 20)")
+	command.Flags().Int("limit", 20, "show this `NUMBER` of versions")
 	return command
 }
 

@@ -61,10 +61,8 @@ args = { path = "note" }
 `
 
 func newSmartShed(t *testing.T) *smartShed {
-	var acl, passwords []byte
-	for _, manual := range []string{"mqtt.md", "home-assistant.md"} {
-		acl = append(acl, regexp.MustCompile("(?m)^pattern [^`]*").Find(testenv.Read(t, "../../docs/"+manual))...)
-	}
+	var passwords []byte
+	acl := testenv.BrokerFile(t, "mosquitto.acl") + regexp.MustCompile("(?m)^pattern [^`]*").FindString(string(testenv.Read(t, "../../docs/home-assistant.md")))
 	for user, password := range map[string]string{"shed": "one", homeassistant.User: homeassistant.Password} {
 		passwords = append(passwords, testenv.Read(t, mosquitto.PasswordFile(t, user, password))...)
 	}

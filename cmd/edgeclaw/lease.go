@@ -15,7 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/edgeclaw/edgeclaw/internal/app"
+	"github.com/edgeclaw/edgeclaw/internal/client"
+	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -47,23 +48,19 @@ func (c *cli) leaseCommand() *cobra.Command {
 
 // runLeased holds the lease as a call that stays open, so that it ends with this
 // process however that ends.
-func (c *cli) runLeased(ctx context.Context, args arguments, words []string) error {
-	client, err := c.connect()
-	if err != nil {
-		return err
-	}
+func (c *cli) runLeased(ctx context.Context, args arguments, words []string) (err error) {
 	held, giveBack := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveBack()
 	grants, ended := make(chan leaseGrant, 1), make(chan error, 1)
 	go func() {
-		_, err := ask[leaseGrant](tools.WithProgress(held, func(progress tools.Progress) {
+		err := c.query(tools.WithProgress(held, func(progress tools.Progress) {
 			var grant leaseGrant
 			if progress.Stage == "leased" && json.Unmarshal([]byte(progress.Note), &grant) == nil {
 				grants <- grant
 			} else {
 				c.terminal.progress(progress)
 			}
-		}), client, "hardware_lease", args)
+		}), "hardware_lease", args, &leaseGrant{})
 		c.terminal.clearProgress()
 		ended <- err
 		close(ended)
@@ -75,7 +72,7 @@ func (c *cli) runLeased(ctx context.Context, args arguments, words []string) err
 		err = ctx.Err()
 	case grant := <-grants:
 		c.terminal.clearProgress()
-		err = c.runHolder(grant, words, ended)
+		err = config.AsCaller(func() error { return c.runHolder(grant, words, ended) })
 	}
 	giveBack()
 	<-ended
@@ -86,7 +83,7 @@ func (c *cli) runHolder(grant leaseGrant, words []string, ended <-chan error) er
 	holder := exec.Command(words[0], words[1:]...)
 	holder.Stdin, holder.Stdout, holder.Stderr = os.Stdin, os.Stdout, os.Stderr
 	holder.Env = append(os.Environ(), "EDGECLAW_BOARD="+grant.Board, "EDGECLAW_PORT="+grant.Port,
-		app.LeaseVariable+"="+strings.TrimSpace(os.Getenv(app.LeaseVariable)+" "+grant.Lease))
+		client.LeaseVariable+"="+strings.TrimSpace(os.Getenv(client.LeaseVariable)+" "+grant.Lease))
 	endWithUs(holder)
 	signals := catchStops()
 	if err := holder.Start(); err != nil {

@@ -8,12 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
+	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgeclaw/edgeclaw/internal/app"
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/peripherals"
@@ -35,13 +33,20 @@ func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 func main() {
 	c := &cli{terminal: newTerminal()}
-	command, err := c.rootCommand().ExecuteContextC(c.contextUntilSignal())
+	ctx := context.Background()
+	if !slices.Equal(os.Args[1:], []string{"version"}) { // catching signals takes two threads, and it has nothing to finish
+		ctx = c.contextUntilSignal()
+	}
+	command, err := c.rootCommand(os.Args[1:]...).ExecuteContextC(ctx)
 	if err != nil && !c.started {
 		// A flag before --json may have stopped the parsing.
 		c.json = c.json || wantsJSON(os.Args[1:])
 		if _, explained := errors.AsType[*tools.Error](err); !explained {
 			err = usagef("%v", err).WithHint("see `%s --help`", command.CommandPath())
 		}
+	}
+	if c.operator != nil {
+		c.operator.Close()
 	}
 	if c.client != nil {
 		if closeErr := c.client.Close(); err == nil {
@@ -52,17 +57,35 @@ func main() {
 		os.Exit(int(status))
 	}
 	if err = cmp.Or(err, c.out.err); err != nil {
-		c.printFailure(tools.AsError(err))
+		c.printFailure(c.withAdvice(err))
 		os.Exit(exitCode(err))
 	}
 }
 
-func (c *cli) rootCommand() *cobra.Command {
-	root := group("edgeclaw", "Safe hands on microcontroller boards, for an AI agent and the person behind it",
-		c.runCommand(), c.demoCommand(), c.callCommand(), c.toolsCommand(), c.agentCommand(),
-		c.hardwareCommand(), c.peripheralCommand(), c.cronCommand(), c.channelCommand(), c.approvalsCommand(), c.stateCommand(),
-		c.versionCommand())
-	root.Long = root.Short + ".\n\nTry `edgeclaw demo` first. Config and state are in $EDGECLAW_HOME, by default ~/.edgeclaw.\n" +
+// commands are the top-level ones that a command line can reach. If its first word names
+// one, the rest are not built, since the daemon would keep them for life.
+func (c *cli) commands(words []string) (commands []*cobra.Command) {
+	for name, build := range map[string]func(*cli) *cobra.Command{
+		"run": (*cli).runCommand, "demo": (*cli).demoCommand, "call": (*cli).callCommand, "tools": (*cli).toolsCommand,
+		"agent": (*cli).agentCommand, "hardware": (*cli).hardwareCommand, "peripheral": (*cli).peripheralCommand,
+		"cron": (*cli).cronCommand, "channel": (*cli).channelCommand, "approvals": (*cli).approvalsCommand,
+		"state": (*cli).stateCommand, "fleet": (*cli).fleetCommand, "keys": (*cli).keysCommand, "skills": (*cli).skillsCommand,
+		"mcp": (*cli).mcpCommand, "init": (*cli).initCommand, "status": (*cli).statusCommand, "doctor": (*cli).doctorCommand,
+		"version": (*cli).versionCommand,
+	} {
+		if len(words) == 0 || words[0] == name {
+			commands = append(commands, build(c))
+		}
+	}
+	if commands == nil {
+		return c.commands(nil)
+	}
+	return commands
+}
+
+func (c *cli) rootCommand(words ...string) *cobra.Command {
+	root := group("edgeclaw", "Safe hands on microcontroller boards, for an AI agent and the person behind it", c.commands(words)...)
+	root.Long = root.Short + ".\n\nTry `edgeclaw demo` first. Config and state are in $EDGECLAW_HOME, by default ~/.edgeclaw,\nor /var/lib/edgeclaw where the package is installed.\n" +
 		"Exit status: 0 done, 1 the operation failed, 2 bad usage or config; 3 and 4: peripheral test failed, or timed out."
 	root.Flags().Bool("version", false, "the same as the version command")
 	showHelp := root.RunE
@@ -72,12 +95,17 @@ func (c *cli) rootCommand() *cobra.Command {
 		}
 		return showHelp(command, args)
 	}
+	root.CompletionOptions.DisableDefaultCmd = len(root.Commands()) == 1
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Args, completion.RunE = root.Args, showHelp
 	}
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.PersistentPreRun = func(*cobra.Command, []string) { c.started = true }
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		c.started = true
+		return c.checkDevice(command)
+	}
+	root.PersistentFlags().StringVar(&c.device, "device", "", "run the command on the edgeclaw called `NAME`, through the broker")
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON, for scripts")
 	root.PersistentFlags().StringVar(&c.configPath, "config", "", "read `FILE` in place of config.toml in $EDGECLAW_HOME")
 	return root
@@ -131,48 +159,4 @@ func exitCode(err error) int {
 		return exitTestTimedOut
 	}
 	return exitFailed
-}
-
-// contextUntilSignal ends at the first signal, which lets a flash reach a safe
-// point even when the terminal has gone. A second Ctrl-C ends the process.
-func (c *cli) contextUntilSignal() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	signals := catchStops()
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	go func() {
-		if <-signals == os.Interrupt {
-			c.terminal.note("stopping at a safe point; press Ctrl-C again to quit now")
-		}
-		cancel()
-		for received := range signals {
-			if received == os.Interrupt {
-				os.Exit(exitFailed)
-			}
-		}
-	}()
-	return ctx
-}
-
-// catchStops takes the signals that end a command away from whoever had them.
-func catchStops() <-chan os.Signal {
-	signals := make(chan os.Signal, 2)
-	for _, stop := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
-		if !signal.Ignored(stop) { // as under nohup
-			signal.Reset(stop)
-			signal.Notify(signals, stop)
-		}
-	}
-	return signals
-}
-
-func (c *cli) versionCommand() *cobra.Command {
-	return &cobra.Command{Use: "version", Short: "Print the version", Args: takes(0, 0), RunE: c.printVersion}
-}
-
-func (c *cli) printVersion(*cobra.Command, []string) error {
-	if c.json {
-		return c.printJSON(map[string]string{"version": app.Version()})
-	}
-	_, err := fmt.Fprintln(&c.out, "edgeclaw", app.Version())
-	return err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/tty"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -52,7 +53,7 @@ func (c *cli) printMap(result memoryMap) {
 	doubts := addRegions(&rows, "", result.Regions)
 	c.printTable(rows)
 	for _, doubt := range doubts {
-		fmt.Fprintln(&c.out, "?", printable(doubt))
+		fmt.Fprintln(&c.out, "?", tty.Printable(doubt))
 	}
 	result.FlashUse.draw(&bars, "flash", fmt.Sprint("version ", result.Version))
 	result.RAMUse.draw(&bars, "RAM", "variables; stack and heap take more")

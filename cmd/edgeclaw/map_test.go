@@ -80,7 +80,8 @@ func TestARealCortexMIsWrittenToReadAndReset(t *testing.T) {
 	qemu.Until("a second start", func() bool { return strings.Count(qemu.Console(), "boot") == 2 })
 }
 
-func TestARealUnoIsWrittenToReadAndReset(t *testing.T) {
+func TestSweepARealUnoIsWrittenToReadAndReset(t *testing.T) {
+	onlyInSweep(t)
 	t.Parallel()
 	h := newHost(t, unoOnPort, avr.Start(t, avr.Uno()).Port)
 	h.daemon()

@@ -13,6 +13,7 @@ import (
 )
 
 func TestAnMQTTSenderCannotReplaceTheUsersMemory(t *testing.T) {
+	t.Parallel()
 	broker := mosquitto.Start(t)
 	h := newHost(t, "device = 'shed'\n[mqtt]\nbroker = %q\n[policy.mqtt]\nallow = ['read', 'write']\n", broker.URL())
 	h.run("call", "memory_store", "key=pump", "value=The pump is on D7.")

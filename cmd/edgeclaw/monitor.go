@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,8 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgeclaw/edgeclaw/internal/app"
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/remote"
+	"github.com/edgeclaw/edgeclaw/internal/tty"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -23,6 +23,8 @@ const (
 	// end while a call of ours runs in it.
 	monitorWait = 2 * time.Second
 	monitorRest = 20 * time.Millisecond
+	// A device's line may be metered, so it is asked less often.
+	remoteWait, remoteRest = 30 * time.Second, 500 * time.Millisecond
 )
 
 // monitor follows a console with serial_read, so it never holds the board.
@@ -69,24 +71,7 @@ func (c *cli) monitorCommand() *cobra.Command {
 	return command
 }
 
-// ask calls a tool and prints nothing.
-func ask[R any](ctx context.Context, client *app.Client, tool string, args arguments) (result R, err error) {
-	encoded, err := json.Marshal(args)
-	if err != nil {
-		return result, err
-	}
-	reply := client.Call(ctx, tools.Request{Tool: tool, Args: encoded})
-	if !reply.OK {
-		return result, reply.Error
-	}
-	return result, json.Unmarshal(reply.Result, &result)
-}
-
 func (m *monitor) run(ctx context.Context) error {
-	client, err := m.connect()
-	if err != nil {
-		return err
-	}
 	var typist sync.WaitGroup
 	defer typist.Wait()
 	ctx, stop := context.WithCancel(ctx)
@@ -94,16 +79,20 @@ func (m *monitor) run(ctx context.Context) error {
 	defer m.endLine()
 	for cursor := int64(0); ctx.Err() == nil; {
 		first, wait, rest := cursor == 0, monitorWait, monitorRest
+		if m.device != "" {
+			wait, rest = remoteWait, remoteRest
+		}
 		if first {
 			wait = monitorRest // so that typing can begin
 		}
-		output, err := ask[consoleOutput](ctx, client, "serial_read", arguments{"board": m.board, "cursor": cursor, "wait_seconds": wait.Seconds()})
+		var output consoleOutput
+		err := m.query(ctx, "serial_read", arguments{"board": m.board, "cursor": cursor, "wait_seconds": wait.Seconds()}, &output)
 		switch {
 		case ctx.Err() != nil:
 		case err == nil:
 			if cursor = output.Cursor; first {
 				output.Overflow = 0 // nobody asked for that
-				typist.Go(func() { m.sendTyped(ctx, client) })
+				typist.Go(func() { m.sendTyped(ctx) })
 			}
 			if m.show(output) != nil {
 				stop() // its reader has gone, or the exit status will tell
@@ -126,10 +115,11 @@ func (m *monitor) run(ctx context.Context) error {
 func mayPass(err error) bool {
 	return slices.Contains([]tools.Code{
 		peripherals.PortMissing, peripherals.PortBusy, peripherals.PortDenied, peripherals.LinkFailed, tools.Busy, tools.Unavailable, tools.Cancelled,
+		remote.Offline, remote.NoAnswer,
 	}, tools.AsError(err).Code)
 }
 
-func (m *monitor) sendTyped(ctx context.Context, client *app.Client) {
+func (m *monitor) sendTyped(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -138,8 +128,8 @@ func (m *monitor) sendTyped(ctx context.Context, client *app.Client) {
 			if !more {
 				return
 			}
-			if _, err := ask[struct{}](ctx, client, "serial_write", arguments{"board": m.board, "text": line, "line_end": m.lineEnd}); err != nil && ctx.Err() == nil {
-				m.terminal.note("not sent: " + printable(err.Error()))
+			if err := m.send(ctx, "serial_write", arguments{"board": m.board, "text": line, "line_end": m.lineEnd}).Error; err != nil && ctx.Err() == nil {
+				m.terminal.note("not sent: " + err.Error())
 			}
 		}
 	}
@@ -167,7 +157,7 @@ func (m *monitor) show(output consoleOutput) error {
 		if m.times && !m.open.Equal(line.Time) {
 			text.WriteString(line.Time.Local().Format("15:04:05.000 "))
 		}
-		text.WriteString(printable(line.Text))
+		text.WriteString(tty.Printable(line.Text))
 		if m.open = line.Time; !line.Partial {
 			text.WriteString("\n")
 			m.open = time.Time{}
@@ -217,7 +207,7 @@ func (m *monitor) endLine() {
 func (m *monitor) noteState(state string) {
 	if state != m.state {
 		m.endLine()
-		m.terminal.note(printable(cmp.Or(state, "the board is back")))
+		m.terminal.note(cmp.Or(state, "the board is back"))
 		m.state = state
 	}
 }

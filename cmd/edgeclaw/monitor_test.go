@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -25,7 +26,8 @@ void loop() {
 }
 `
 
-func TestAPlainSketchYieldsValuesAndThenAStaleEventWhenItHangs(t *testing.T) {
+func TestSweepAPlainSketchYieldsValuesAndThenAStaleEventWhenItHangs(t *testing.T) {
+	onlyInSweep(t)
 	t.Parallel()
 	sketch := avr.Uno().Compile(t, greenhouse)
 	uno, broker := avr.Start(t, avr.Uno(), testenv.Read(t, sketch.Bin)...), mosquitto.Start(t)
@@ -60,14 +62,17 @@ commands = { halt = { now = "H" } }
 	testenv.Eventually(t, "stale values", func() bool { return strings.Count(h.run("hardware", "values"), "STALE") == 2 })
 }
 
-func TestTheMonitorShowsAndSendsAndLetsAFlashBy(t *testing.T) {
+func TestSweepTheMonitorShowsAndSendsAndLetsAFlashBy(t *testing.T) {
 	t.Parallel()
 	first, second := avr.Uno().Compile(t, greenhouse), avr.Uno().Compile(t, avr.Printing("second"))
-	bothWays(t, func(t *testing.T, prepare func(host) host) {
+	sampledWays(t, "alone", func(t *testing.T, prepare func(host) host) {
 		h := prepare(newHost(t, unoConfig, avr.Start(t, avr.Uno(), testenv.Read(t, first.Bin)...).Port))
 		command := h.command("peripheral", "monitor", "--line-end", "cr")
-		command.Stdin = strings.NewReader("a\n")
+		keyboard, err := command.StdinPipe()
+		testenv.Must(t, err)
 		monitor := testenv.Start(t, command)
+		monitor.Await("greenhouse") // an emulator that lags is still in its bootloader when a real board would not be
+		fmt.Fprintln(keyboard, "a")
 		monitor.Await("got 97\ngot 13\n")
 		h.run("peripheral", "flash", second.Hex)
 		monitor.Await("second 1\nsecond 2\n")

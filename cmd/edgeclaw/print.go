@@ -8,20 +8,33 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"syscall"
 	"text/tabwriter"
-	"unicode"
+	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
+	"github.com/edgeclaw/edgeclaw/internal/tty"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 // output is standard output. It remembers a failure, which ends up in the exit status.
-type output struct{ err error }
+type output struct {
+	err error
+	// distrust is for what comes from another device, any field of which could hold an escape.
+	distrust bool
+}
 
 func (o *output) Write(data []byte) (int, error) {
-	n, err := os.Stdout.Write(data)
+	shown := data
+	if o.distrust {
+		// In JSON, DEL is the one control character whose Go escape would not be valid.
+		shown = []byte(tty.Printable(strings.ReplaceAll(string(data), "\x7f", `\u007f`)))
+	}
+	n, err := os.Stdout.Write(shown)
+	if err == nil || n > len(data) {
+		n = len(data)
+	}
 	if !errors.Is(err, syscall.EPIPE) { // as from head, which has had all it wants
 		o.err = cmp.Or(o.err, err)
 	}
@@ -34,10 +47,24 @@ func (c *cli) printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
+// printReply gives a command that is no tool the --json of one that is.
+func (c *cli) printReply(result any) error {
+	return c.printJSON(tools.Reply{OK: true, Result: jsontext.Of(result)})
+}
+
+// printResult prints the result for a script, or the text for a person.
+func (c *cli) printResult(result any, text string) error {
+	if c.json {
+		return c.printReply(result)
+	}
+	_, err := fmt.Fprintln(&c.out, text)
+	return err
+}
+
 func indented(text json.RawMessage) string {
 	var buffer bytes.Buffer
 	_ = json.Indent(&buffer, text, "", "  ") // it has been decoded once already
-	return printable(buffer.String())
+	return tty.Printable(buffer.String())
 }
 
 func (c *cli) printFailure(failure *tools.Error) {
@@ -45,27 +72,13 @@ func (c *cli) printFailure(failure *tools.Error) {
 		_ = c.printJSON(tools.Reply{Error: failure}) // the exit status still tells
 		return
 	}
-	fmt.Fprintln(os.Stderr, "edgeclaw: error:", printable(strings.ReplaceAll(failure.Message, context.Canceled.Error(), "interrupted")))
+	fmt.Fprintln(os.Stderr, "edgeclaw: error:", tty.Printable(strings.ReplaceAll(failure.Message, context.Canceled.Error(), "interrupted")))
 	if failure.Hint != "" {
-		fmt.Fprintln(os.Stderr, "edgeclaw: hint:", printable(failure.Hint))
+		fmt.Fprintln(os.Stderr, "edgeclaw: hint:", tty.Printable(failure.Hint))
 	}
 	if failure.Details != nil {
 		fmt.Fprintln(os.Stderr, indented(failure.Details))
 	}
-}
-
-// printable keeps a board's or a model's text from steering the terminal, or
-// from reordering what a person is asked to approve.
-func printable(text string) string {
-	var shown strings.Builder
-	for _, r := range text {
-		if r == '\n' || r == '\t' || !unicode.IsControl(r) && !unicode.Is(unicode.Bidi_Control, r) {
-			shown.WriteRune(r)
-		} else {
-			shown.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return shown.String()
 }
 
 // table prints rows in columns.
@@ -74,7 +87,7 @@ type table [][]string
 func (t *table) add(cells ...any) {
 	row := make([]string, len(cells))
 	for i, cell := range cells {
-		row[i] = strings.NewReplacer("\t", " ", "\n", " ").Replace(printable(fmt.Sprint(cell)))
+		row[i] = strings.NewReplacer("\t", " ", "\n", " ").Replace(tty.Printable(fmt.Sprint(cell)))
 	}
 	*t = append(*t, row)
 }
@@ -112,3 +125,15 @@ func (c *cli) printHexDump(address uint32, data []byte) {
 		fmt.Fprintf(&c.out, "%08x  %-23s  %-23s  |%s|\n", address, fmt.Sprintf("% x", row[:half]), fmt.Sprintf("% x", row[half:]), text)
 	}
 }
+
+func roughSize(bytes int64) string {
+	switch {
+	case bytes >= 1<<30:
+		return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
+	case bytes >= 1<<20:
+		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
+	}
+	return fmt.Sprintf("%d KiB", (bytes+1023)>>10)
+}
+
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }

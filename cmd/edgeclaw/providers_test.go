@@ -43,7 +43,7 @@ api_key_env = "SECOND"`, first.URL, second.URL)
 
 	seen := h.run("call", "prompt", "prompt=What is set?", "session=s", "--json")
 	failed := h.start("call", "prompt", "prompt=And now?", "session=s", "--json")
-	if failed.Wait() != 1 || !strings.Contains(failed.Output(), "you sent Bearer [key]") || !strings.Contains(seen, "Mine is [key]") || !strings.Contains(seen, "PATH=") {
+	if failed.Wait() != 1 || !strings.Contains(failed.Output(), "you sent Bearer ***") || !strings.Contains(seen, "Mine is ***") || !strings.Contains(seen, "PATH=") {
 		t.Errorf("got %s and then %s", seen, failed.Output())
 	}
 	daemon.Await("using the fallback model")

@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgeclaw/edgeclaw/boards/svd"
+	"github.com/edgeclaw/edgeclaw/internal/svd"
+	"github.com/edgeclaw/edgeclaw/internal/tty"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -46,23 +47,23 @@ func (c *cli) printRead(result memoryRead) {
 		c.printReadFields(result.Address, *result.Register)
 	case result.Value != nil:
 		const oneLine = 60
-		value := printable(string(result.Value))
+		value := tty.Printable(string(result.Value))
 		if len(value) > oneLine && value[0] == '{' {
 			value = indented(result.Value)
 		}
-		fmt.Fprintln(&c.out, printable(result.Type+" "+result.Symbol), "=", value)
+		fmt.Fprintln(&c.out, tty.Printable(result.Type+" "+result.Symbol), "=", value)
 	default:
 		data, _ := hex.DecodeString(result.Hex)
 		c.printHexDump(uint32(result.Address), data)
 	}
 	if result.Note != "" {
-		c.terminal.note(printable(result.Note))
+		c.terminal.note(result.Note)
 	}
 	c.noteReset(result.Board, result.Reset)
 }
 
 func (c *cli) printReadFields(address tools.Address, register svd.Reading) {
-	fmt.Fprintf(&c.out, "%s at %v = %s\n", printable(register.Register), address, printable(register.Value))
+	fmt.Fprintf(&c.out, "%s at %v = %s\n", tty.Printable(register.Register), address, tty.Printable(register.Value))
 	var rows table
 	for _, field := range register.Fields {
 		explanation := field.Meaning

@@ -9,7 +9,8 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/testenv/avr"
 )
 
-func TestATimedOutputFallsBackAfterTheDaemonIsKilled(t *testing.T) {
+func TestSweepATimedOutputFallsBackAfterTheDaemonIsKilled(t *testing.T) {
+	onlyInSweep(t)
 	t.Parallel()
 	board := avr.Start(t, avr.Uno())
 	h := newHost(t, `[[peripherals.boards]]

@@ -8,12 +8,14 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/tty"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -34,12 +36,13 @@ func (c *cli) testCommand() *cobra.Command {
 					return err
 				}
 			}
-			if err := addSource(command.Context(), args, file); err != nil {
+			if err := c.addSource(command.Context(), args, file); err != nil {
 				return err
 			}
 			return c.runTest(command.Context(), args)
 		},
 	}
+	addDebugDataFlag(command)
 	flags := command.Flags()
 	flags.String("pass", "", "a regular expression, `RE`, for the line that passes the test")
 	flags.String("fail", "", "one, `RE`, for a line that fails it")
@@ -70,22 +73,21 @@ type testReport struct {
 }
 
 func (c *cli) runTest(ctx context.Context, args arguments) error {
-	client, err := c.connect()
-	if err != nil {
-		return err
-	}
 	var log io.Writer = &c.out
 	if c.json {
 		log = os.Stderr
 	}
-	result, err := ask[json.RawMessage](tools.WithProgress(ctx, func(progress tools.Progress) {
+	shown := 0
+	var result json.RawMessage
+	err := c.query(tools.WithProgress(ctx, func(progress tools.Progress) {
 		if progress.Stage != socket.LogStage {
 			c.terminal.progress(progress)
 			return
 		}
 		c.terminal.clearProgress()
-		fmt.Fprint(log, printable(progress.Note))
-	}), client, "hardware_test", args)
+		fmt.Fprint(log, tty.Printable(progress.Note))
+		shown += strings.Count(progress.Note, "\n")
+	}), "hardware_test", args, &result)
 	c.terminal.clearProgress()
 	failure, failed := errors.AsType[*tools.Error](err)
 	switch {
@@ -99,14 +101,16 @@ func (c *cli) runTest(ctx context.Context, args arguments) error {
 	var report testReport
 	_ = json.Unmarshal(result, &report) // a test that did not run has none
 	for _, warning := range report.Flash.Warnings {
-		c.terminal.note("warning: " + printable(warning))
+		c.terminal.note("warning: " + warning)
 	}
 	if report.LostBytes > 0 {
 		c.terminal.note(fmt.Sprintf("warning: %d bytes of the log are missing, because it was not read for too long", report.LostBytes))
+	} else if shown < report.Lines {
+		c.terminal.note(fmt.Sprintf("warning: %d of the log's %d lines did not arrive; the verdict went by them all", report.Lines-shown, report.Lines))
 	}
 	if err == nil {
 		c.terminal.note(fmt.Sprintf("the test passed on %s in %.1f s", report.Board, report.Seconds))
-	} else if report.Verdict != "" && report.Lines > 0 {
+	} else if report.Verdict != "" && report.Lines > 0 && shown >= report.Lines {
 		failure.Hint = "" // it quotes the log
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
@@ -48,8 +49,8 @@ func (h host) run(args ...string) string {
 	return process.Output()
 }
 
-// remote talks to the device "shed" with mosquitto_pub and mosquitto_sub.
-type remote struct {
+// sender talks to the device "shed" with mosquitto_pub and mosquitto_sub.
+type sender struct {
 	t       testing.TB
 	client  mosquitto.Client
 	replies *mosquitto.Subscription
@@ -57,14 +58,14 @@ type remote struct {
 }
 
 // newRemote returns once the device is online.
-func newRemote(t testing.TB, client mosquitto.Client) *remote {
+func newRemote(t testing.TB, client mosquitto.Client) *sender {
 	statuses := client.Subscribe("edgeclaw/shed/status")
 	for !decode[struct{ Online bool }](t, statuses.Next().Payload).Online { //nolint:revive // waiting is all there is to do
 	}
-	return &remote{t: t, client: client, replies: client.Subscribe("edgeclaw/shed/reply/+")}
+	return &sender{t: t, client: client, replies: client.Subscribe("edgeclaw/shed/reply/+")}
 }
 
-func (r *remote) call(tool string, args arguments) tools.Reply {
+func (r *sender) call(tool string, args arguments) tools.Reply {
 	r.t.Helper()
 	r.sent++
 	id := fmt.Sprint("call-", r.sent)
@@ -88,4 +89,13 @@ func result[T any](t testing.TB, reply tools.Reply) T {
 		t.Fatalf("the call failed: %s: %s\n%s", reply.Error.Code, reply.Error.Message, reply.Error.Details)
 	}
 	return decode[T](t, reply.Result)
+}
+
+func wantIn(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%s", part, text)
+		}
+	}
 }

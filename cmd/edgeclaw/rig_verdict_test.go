@@ -14,12 +14,12 @@ import (
 
 const rigConfig = "[[peripherals.boards]]\nname = 'pump'\nboard = 'qemu-stm32f405'\ngdb = %q\npath = %q\n"
 
-func TestPeripheralTestExitsWithItsVerdictOnQEMU(t *testing.T) {
+func TestSweepPeripheralTestExitsWithItsVerdictOnQEMU(t *testing.T) {
 	t.Parallel()
 	old, passing := arm.Compile(t, arm.Printing("PASS old")), arm.Compile(t, arm.Printing("PASS"))
 	failing, faulting := arm.Compile(t, arm.Printing("FAIL")), arm.Compile(t, arm.Faulting("starting"))
 	silent := arm.Compile(t, "int main(void) { for (;;) sleep_ms(100); }")
-	bothWays(t, func(t *testing.T, prepare func(host) host) {
+	sampledWays(t, "alone", func(t *testing.T, prepare func(host) host) {
 		board := arm.Start(t, old)
 		h := prepare(newHost(t, rigConfig, board.GDB, board.Port))
 		for _, test := range []struct {
@@ -48,7 +48,7 @@ func TestPeripheralTestExitsWithItsVerdictOnQEMU(t *testing.T) {
 	})
 }
 
-func TestALongLogLosesNoLineThoughNobodyReadsItUntilTheEnd(t *testing.T) {
+func TestSweepALongLogLosesNoLineThoughNobodyReadsItUntilTheEnd(t *testing.T) {
 	t.Parallel()
 	// More than the console and a pipe hold together. The pauses are for
 	// the emulator's pty, which has no speed limit and drops what does not fit.
@@ -62,7 +62,7 @@ func TestALongLogLosesNoLineThoughNobodyReadsItUntilTheEnd(t *testing.T) {
 	for i := range count {
 		fmt.Fprint(&want, i, padding, "\n")
 	}
-	bothWays(t, func(t *testing.T, prepare func(host) host) {
+	sampledWays(t, "daemon", func(t *testing.T, prepare func(host) host) {
 		board := arm.Start(t, arm.Compile(t, arm.Printing("old")))
 		command := prepare(newHost(t, rigConfig, board.GDB, board.Port)).command("peripheral", "test", flood.ELF, "--pass", "^PASS$", "--timeout", "100s")
 		log, err := command.StdoutPipe()

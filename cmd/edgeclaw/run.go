@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -12,6 +11,8 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/app"
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/internal/demo"
+	"github.com/edgeclaw/edgeclaw/internal/systemd"
+	"github.com/edgeclaw/edgeclaw/internal/trim"
 )
 
 func (c *cli) runCommand() *cobra.Command {
@@ -21,20 +22,20 @@ func (c *cli) runCommand() *cobra.Command {
 			reloads := make(chan os.Signal, 1)
 			signal.Reset(syscall.SIGHUP) // which stops any other command
 			signal.Notify(reloads, syscall.SIGHUP)
-			home, err := config.FindHome()
+			logger := c.logger(slog.LevelInfo)
+			manager := systemd.Take(logger)
+			home, err := c.findHome()
 			if err != nil {
 				return err
 			}
 			load := func() (*config.Config, error) { return config.Load(home, c.configPath) }
-			settings, err := load()
-			if err != nil {
-				return err
+			if home.IsSystem() && manager == nil && os.Geteuid() == 0 {
+				c.terminal.note("this lasts only as long as the terminal; `" + home.StartCommand() + "` runs it as a service")
 			}
-			daemon, err := app.OpenDaemon(command.Context(), settings, app.Options{Logger: c.logger(slog.LevelInfo), Console: os.Stdout})
-			if err != nil {
-				return err
-			}
-			return errors.Join(daemon.Serve(command.Context(), reloads, load), daemon.Close())
+			app.ShedLibraryData()
+			trim.FitCgroup()
+			go trim.WhenQuiet(command.Context())
+			return app.RunDaemon(command.Context(), load, reloads, manager, app.Options{Logger: logger, Console: os.Stdout})
 		},
 	}
 }
@@ -44,6 +45,9 @@ func (c *cli) demoCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "demo", Short: "See the main job on a simulated board, with no hardware, broker or model", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
+			if app.Slim {
+				return app.LeftOut("the built-in broker, and so the demo")
+			}
 			return demo.Run(command.Context(), demo.Options{Output: os.Stdout, JSON: c.json, Keep: keep})
 		},
 	}

@@ -2,6 +2,8 @@ package main
 
 import (
 	"os"
+	"os/signal"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,11 +17,16 @@ import (
 
 func TestMain(m *testing.M) {
 	os.Setenv("GORACE", "atexit_sleep_ms=0")
+	// A script's & leaves SIGINT ignored, and the commands that tests interrupt would inherit that.
+	if signal.Ignored(os.Interrupt) && filepath.Base(os.Args[0]) != "edgeclaw" {
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	}
 	testscript.Main(m, map[string]func(){"edgeclaw": main})
 }
 
 // Every script runs twice, because the CLI promises the same with a daemon or none.
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	for _, mode := range []string{"alone", "daemon"} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()

@@ -2,19 +2,16 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/internal/service/state"
 	"github.com/edgeclaw/edgeclaw/internal/store"
+	"github.com/edgeclaw/edgeclaw/internal/tty"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -53,16 +50,6 @@ func (c *cli) stateCommand() *cobra.Command {
 	)
 }
 
-func roughSize(bytes int64) string {
-	switch {
-	case bytes >= 1<<30:
-		return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
-	case bytes >= 1<<20:
-		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
-	}
-	return fmt.Sprintf("%d KiB", (bytes+1023)>>10)
-}
-
 func (c *cli) stateStatus(command *cobra.Command, _ []string) error {
 	return call(command.Context(), c, "state_status", nil, func(status state.Status) {
 		rows := table{{"BUCKET", "RECORDS", "SIZE"}}
@@ -72,13 +59,13 @@ func (c *cli) stateStatus(command *cobra.Command, _ []string) error {
 		c.printTable(rows)
 		fmt.Fprintf(&c.out, "\nThe file takes %s with its reserve, and the disk has %s free.\n", roughSize(status.Bytes), roughSize(status.DiskFree))
 		for _, snapshot := range status.Snapshots {
-			fmt.Fprintf(&c.out, "Snapshot: %s, of %s\n", snapshot.Path, snapshot.Time.Local().Format(time.DateTime))
+			fmt.Fprintf(&c.out, "Snapshot: %s, of %s\n", snapshot.Path, localTime(snapshot.Time))
 		}
 		for _, path := range status.SetAside {
 			fmt.Fprintln(&c.out, "Set aside:", path)
 		}
 		for _, trouble := range status.Trouble {
-			fmt.Fprintln(&c.out, "Trouble:", printable(trouble))
+			fmt.Fprintln(&c.out, "Trouble:", tty.Printable(trouble))
 		}
 	})
 }
@@ -91,20 +78,26 @@ func (c *cli) writeState(command *cobra.Command, tool, path string) (err error) 
 	if args["path"], err = filepath.Abs(path); err != nil {
 		return err
 	}
-	return call(command.Context(), c, tool, args, func(made store.Summary) {
-		fmt.Fprintf(&c.out, "Wrote %s: %d records, %s.\n", made.Path, made.Records, roughSize(made.Bytes))
-	})
+	if err := c.connect(); err != nil {
+		return err
+	}
+	if outOfReach(c.client.Home, path) {
+		return c.fetchState(command.Context(), c.client.Home, tool, fmt.Sprint(args["path"]), args["force"] == "true")
+	}
+	return call(command.Context(), c, tool, args, func(made store.Summary) { fmt.Fprintln(&c.out, describeWritten(made)) })
 }
 
 // printState goes by way of a file, so that a slow reader holds nothing up.
 func (c *cli) printState(ctx context.Context) error {
-	client, err := c.connect()
+	err := c.connect()
+	if err == nil {
+		err = c.client.Home.CheckWritable()
+	}
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(string(client.Home), "export-"+rand.Text()+".json")
-	args, _ := json.Marshal(arguments{"path": path})
-	if reply := client.Call(ctx, tools.Request{Tool: "state_export", Args: args}); !reply.OK {
+	path := stagingPath(c.client.Home)
+	if reply := c.send(ctx, "state_export", arguments{"path": path}); !reply.OK {
 		return reply.Error.WithHint("%s; or name a file on another disk", reply.Error.Hint)
 	}
 	file, err := os.Open(path)
@@ -112,9 +105,10 @@ func (c *cli) printState(ctx context.Context) error {
 		return err
 	}
 	defer file.Close()
-	if c.client = nil; client.Close() != nil {
+	if c.client.Close() != nil {
 		c.terminal.note("the state did not close cleanly")
 	}
+	c.client = nil
 	_, err = untilDone(ctx, func() ([]byte, error) {
 		_, _ = io.Copy(&c.out, file) // c.out has its own failures
 		return nil, nil
@@ -122,26 +116,19 @@ func (c *cli) printState(ctx context.Context) error {
 	return err
 }
 
-// printResult is the end of a command that needs no tool, and may not open the state.
-func (c *cli) printResult(result any, text string) error {
-	if c.json {
-		encoded, _ := json.Marshal(result)
-		return c.printJSON(tools.Reply{OK: true, Result: encoded})
-	}
-	_, err := fmt.Fprintln(&c.out, text)
-	return err
-}
-
 func describeChecked(summary store.Summary) string {
 	text := fmt.Sprintf("%s is whole: %d records, %s.", summary.Path, summary.Records, roughSize(summary.Bytes))
 	if !summary.Copied.IsZero() {
-		text += " It is a copy of " + summary.Copied.Local().Format(time.DateTime) + ", and its checksum matches."
+		text += " It is a copy of " + localTime(summary.Copied) + ", and its checksum matches."
 	}
 	return text
 }
 
 func (c *cli) checkState(command *cobra.Command, words []string) error {
-	home, err := config.FindHome()
+	home, err := c.findHome()
+	if err == nil && len(words) == 0 {
+		err = home.CheckWritable()
+	}
 	if err != nil {
 		return err
 	}
@@ -164,14 +151,11 @@ func (c *cli) checkState(command *cobra.Command, words []string) error {
 }
 
 func (c *cli) restoreState(command *cobra.Command, words []string) error {
-	home, err := config.FindHome()
-	if err == nil {
-		err = home.Make()
-	}
+	home, err := c.findHome()
 	if err != nil {
 		return err
 	}
-	restored, err := store.Restore(command.Context(), home.Database(), words[0])
+	restored, err := restore(command.Context(), home, words[0])
 	if err != nil {
 		if failure := tools.AsError(err); failure.Code == tools.Busy {
 			return failure.WithHint("stop the daemon (with systemctl, or Ctrl-C where it runs), restore, and start it again; nothing has been changed")

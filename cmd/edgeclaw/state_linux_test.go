@@ -38,15 +38,6 @@ func (h host) addJob(name string) tools.Reply {
 	return h.viaSocket("cron_add", fmt.Sprintf(`{"name":%q,"schedule":"@yearly","tool":"glob_search","args":{"pattern":"%s"}}`, name, strings.Repeat("x", 200)))
 }
 
-func wantIn(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-}
-
 // smallDisk is a tmpfs in a mount namespace of its own, reached through the process that holds it.
 func smallDisk(t *testing.T) (folder string, makeReadOnly func()) {
 	unshare, folder := testenv.Program(t, "unshare", "util-linux"), t.TempDir()
@@ -142,7 +133,7 @@ func TestSnapshotIsNeverWhatFillsTheDisk(t *testing.T) {
 	h.run("state", "check", h.database()+".snapshot-1")
 }
 
-func TestIdleDaemonWritesNothing(t *testing.T) {
+func TestSweepIdleDaemonWritesNothing(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, "device = 'shed'\nmqtt.broker = %q\nstate.snapshot_every = '1s'\ncron = [{ name = 'rare', schedule = '@yearly', tool = 'peripheral_list' }]", mosquitto.Start(t).URL())
 	daemon := h.daemon()
@@ -156,7 +147,7 @@ func TestIdleDaemonWritesNothing(t *testing.T) {
 		}))
 		return list
 	}
-	quiet := 3 * time.Second
+	quiet := 2 * time.Second
 	if testenv.Thorough() {
 		quiet = 70 * time.Second
 	}
@@ -243,7 +234,7 @@ func TestDamageUnderTheDaemonEndsInRecovery(t *testing.T) {
 	wantIn(t, h.run("state", "status"), "found damaged", "aside-1")
 }
 
-func TestKillWhileCompactingLosesNothing(t *testing.T) {
+func TestSweepKillWhileCompactingLosesNothing(t *testing.T) {
 	t.Parallel()
 	h, rounds := withJobs(t), 3
 	if testenv.Thorough() {

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"github.com/edgeclaw/edgeclaw/internal/service/approvals"
+	"github.com/edgeclaw/edgeclaw/internal/tty"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -49,51 +49,19 @@ func newTerminal() *terminal {
 func (t *terminal) progress(p tools.Progress) {
 	const barWidth = 30
 	if p.Stage == approvals.Stage { // a script's log must say why it stands still
-		t.note(printable(p.Note))
+		t.note(p.Note)
 		return
 	}
-	line := printable(p.Stage)
+	line := oneLine(p.Stage)
 	if p.Total > 0 {
 		filled := int(barWidth * int64(max(0, min(p.Done, p.Total))) / int64(p.Total))
-		line = fmt.Sprintf("%-8s [%s%s] %3d%%", p.Stage, strings.Repeat("#", filled), strings.Repeat(".", barWidth-filled), 100*int64(p.Done)/int64(p.Total))
+		line = fmt.Sprintf("%-8s [%s%s] %3d%%", line, strings.Repeat("#", filled), strings.Repeat(".", barWidth-filled), 100*int64(p.Done)/int64(p.Total))
 	}
-	width, _ := screenSize()
-	t.draw(clipLine(line+" "+oneLine(p.Note), width-1)) // a line that wraps cannot be drawn over
+	width, _ := tty.Size()
+	t.draw(tty.Clip(line+" "+oneLine(p.Note), width-1)) // a line that wraps cannot be drawn over
 }
 
-// screenSize guesses for a serial console, which reports none.
-func screenSize() (width, height int) {
-	width, height, err := term.GetSize(int(os.Stderr.Fd()))
-	if err != nil || width < 2 {
-		return 80, 24
-	}
-	return width, height
-}
-
-func oneLine(text string) string { return printable(strings.Join(strings.Fields(text), " ")) }
-
-func clipLine(line string, width int) string {
-	used := 0
-	for i, r := range line {
-		if used += columns(r); used > width {
-			return line[:i]
-		}
-	}
-	return line
-}
-
-// columns is how wide a terminal draws a printable character.
-func columns(r rune) int {
-	switch {
-	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
-		return 0
-	case r >= 0xff61 && r <= 0xffdc: // half-width forms
-		return 1
-	case unicode.In(r, unicode.Han, unicode.Hangul), r >= 0x3000 && r <= 0x33ff, r >= 0xff01 && r <= 0xff60, r >= 0x1f300 && r <= 0x1faff:
-		return 2
-	}
-	return 1
-}
+func oneLine(text string) string { return tty.Printable(strings.Join(strings.Fields(text), " ")) }
 
 func (t *terminal) clearProgress() { t.draw("") }
 
@@ -108,15 +76,15 @@ func (t *terminal) draw(line string) {
 
 func (t *terminal) note(text string) {
 	t.clearProgress()
-	fmt.Fprintln(os.Stderr, "edgeclaw:", text)
+	fmt.Fprintln(os.Stderr, "edgeclaw:", tty.Printable(text))
 }
 
 // Read takes nothing that is typed while a question is open.
 func (t *terminal) Read(buffer []byte) (int, error) {
 	for t.canAsk {
-		awaitInput(nil, unix.Stdin)
+		tty.AwaitInput(nil, unix.Stdin)
 		t.keyboard.Lock()
-		if awaitInput(&unix.Timeval{}, unix.Stdin) != nil {
+		if tty.AwaitInput(&unix.Timeval{}, unix.Stdin) != nil {
 			defer t.keyboard.Unlock()
 			break
 		}
@@ -126,24 +94,24 @@ func (t *terminal) Read(buffer []byte) (int, error) {
 }
 
 // ask has the keyboard for one question only, so that a command which runs next gets all of its input.
-func (t *terminal) ask(ctx context.Context, action tools.Action) (approved, interrupted bool) {
+func (t *terminal) ask(ctx context.Context, question string) (approved, interrupted bool) {
 	t.keyboard.Lock()
 	defer t.keyboard.Unlock()
 	t.clearProgress()
-	asking, err := openConsole(!t.canDraw)
+	asking, err := tty.Open(!t.canDraw)
 	if err != nil {
 		t.note("cannot ask for approval: " + err.Error())
 		return false, false
 	}
-	defer asking.close()
-	if approved, interrupted = asking.approve(ctx, action); len(asking.ahead) > 0 {
+	defer asking.Close()
+	if approved, interrupted = asking.Confirm(ctx, question); asking.DropKept() {
 		t.note("what you typed before the question was dropped")
 	}
 	return approved, interrupted
 }
 
 func (t *terminal) approve(ctx context.Context, action tools.Action) (bool, error) {
-	approved, interrupted := t.ask(ctx, action)
+	approved, interrupted := t.ask(ctx, question(action))
 	if interrupted && ctx.Err() == nil { // Ctrl-C came as a key, and is meant for the whole command
 		_ = unix.Kill(os.Getpid(), unix.SIGINT)
 		select {
@@ -152,8 +120,4 @@ func (t *terminal) approve(ctx context.Context, action tools.Action) (bool, erro
 		}
 	}
 	return approved, ctx.Err()
-}
-
-func isYes(answer string) bool {
-	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }

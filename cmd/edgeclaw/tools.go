@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
+	"github.com/edgeclaw/edgeclaw/internal/tty"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -18,11 +20,10 @@ func (c *cli) toolsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "tools [NAME]", Short: "List the tools, or show one tool's help", Args: takes(0, 1),
 		RunE: func(command *cobra.Command, words []string) error {
-			client, err := c.connect()
-			if err != nil {
+			if err := c.connect(); err != nil {
 				return err
 			}
-			list, err := client.Tools(command.Context())
+			list, err := c.client.AllTools(command.Context())
 			switch {
 			case err != nil:
 				return err
@@ -37,7 +38,7 @@ func (c *cli) toolsCommand() *cobra.Command {
 				if !tool.Enabled {
 					tool.Description = "(off: " + tool.Reason.Message + ")"
 				}
-				rows.add(tool.Name, risk(tool), tool.Description)
+				rows.add(tool.Name, risk(tool), plaintext.Fit(tool.Description, 200))
 			}
 			c.printTable(rows)
 			return nil
@@ -70,14 +71,14 @@ func (c *cli) printHelp(tool tools.Info) error {
 		Properties map[string]struct {
 			Type        any
 			Description string
-			Enum        []string
+			Enum        []any
 			Default     json.RawMessage
 		}
 	}
 	if err := json.Unmarshal(tool.Parameters, &schema); err != nil {
 		return err
 	}
-	fmt.Fprintf(&c.out, "%s: %s\n\nRisk: %s\n", tool.Name, printable(tool.Description), risk(tool))
+	fmt.Fprintf(&c.out, "%s: %s\n\nRisk: %s\n", tool.Name, tty.Printable(tool.Description), risk(tool))
 	if len(tool.Aliases) > 0 {
 		fmt.Fprintln(&c.out, "Also called:", strings.Join(tool.Aliases, ", "))
 	}
@@ -92,12 +93,24 @@ func (c *cli) printHelp(tool tools.Info) error {
 		} else if property.Default != nil {
 			note = "default " + string(property.Default)
 		}
-		kind := strings.NewReplacer(" ", "|", "<nil>", "any").Replace(strings.Trim(fmt.Sprint(property.Type), "[]"))
-		rows.add("  "+name, cmp.Or(strings.Join(property.Enum, "|"), kind), note, property.Description)
+		rows.add("  "+name, cmp.Or(alternatives(property.Enum), alternatives(property.Type), "any"), note, property.Description)
 	}
 	if len(rows) > 0 {
 		fmt.Fprintln(&c.out, "\nArguments:")
 		c.printTable(rows)
 	}
 	return nil
+}
+
+// alternatives words a schema's one value, or its list of them.
+func alternatives(value any) string {
+	list, isList := value.([]any)
+	if !isList && value != nil {
+		return fmt.Sprint(value)
+	}
+	var words []string
+	for _, item := range list {
+		words = append(words, fmt.Sprint(item))
+	}
+	return strings.Join(words, "|")
 }

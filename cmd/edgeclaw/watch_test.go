@@ -54,15 +54,14 @@ func waterTheSoil(t *testing.T, times *strings.Replacer, hold, pump time.Duratio
 	}
 }
 
-func TestDrySoilIsWateredAsTheManualSays(t *testing.T) {
+func TestSweepDrySoilIsWateredAsTheManualSays(t *testing.T) {
+	onlyInSweep(t)
 	t.Parallel()
 	waterTheSoil(t, strings.NewReplacer(`"10s"`, `"100ms"`, `"1m"`, `"500ms"`, "10000", "500"), 500*time.Millisecond, 500*time.Millisecond)
 }
 
 func TestSweepDrySoilIsWateredInRealTime(t *testing.T) {
-	if !testenv.Thorough() {
-		t.Skip("it takes two minutes")
-	}
+	onlyInSweep(t)
 	t.Parallel()
 	waterTheSoil(t, strings.NewReplacer(), time.Minute, 10*time.Second)
 }

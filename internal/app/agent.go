@@ -25,7 +25,7 @@ func (a *App) agentPart() (part, error) {
 		if err != nil {
 			return err
 		}
-		a.currentAgent.Store(a.agent().With(options))
+		a.currentAgent.Store(a.agent().WithOptions(options))
 		return a.registry.Replace(a.agent().Tools()...)
 	}}, nil
 }
@@ -43,7 +43,9 @@ func (a *App) agentOptions(c *config.Config) (agent.Options, error) {
 		return options, err
 	}
 	boards := a.drivenBoards()
-	options.Core, options.Keywords = coreTools(boards), toolKeywords()
+	// skill_view's description has the skills' own. It is hidden while there are none.
+	options.Core = append([]agent.CoreTool{{Name: "skill_view", Args: []string{}}}, coreTools(boards)...)
+	options.Keywords = toolKeywords()
 	options.Instructions = describeBoards(boards) + settings.Instructions
 	return options, err
 }

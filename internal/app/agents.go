@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/agent"
-	"github.com/edgeclaw/edgeclaw/agent/anthropic"
-	"github.com/edgeclaw/edgeclaw/agent/openai"
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/internal/service/agents"
 )
@@ -56,22 +54,8 @@ func (a *App) newDelegate(c *config.Config, index int) (delegate agents.Delegate
 	}
 	if d.APIKey == "" {
 		delegate.Model, err = a.newModel(c, key, model)
-	} else if delegate.Model, err = clientWithKey(model.Endpoint, d.APIKey); err != nil {
+	} else if delegate.Model, err = a.clientWithKey(model.Endpoint, d.APIKey, "agents"); err != nil {
 		err = c.Blame(key, err)
 	}
 	return delegate, err
-}
-
-// clientWithKey is for RantaiClaw's api_key, which is in the file itself.
-func clientWithKey(e config.Endpoint, secret string) (agent.Model, error) {
-	options := openai.Options{
-		BaseURL: e.BaseURL, Model: e.Name, APIKey: strings.TrimSpace(secret), Timeout: e.Timeout, Retries: *e.Retries, MaxTokens: e.MaxTokens, Table: "agents",
-	}
-	if temperature, ok := e.Temperature.(float64); ok {
-		options.Temperature = &temperature
-	}
-	if e.Provider == "anthropic" {
-		return anthropic.New(anthropic.Options(options))
-	}
-	return openai.New(options)
 }

@@ -9,10 +9,8 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
@@ -20,8 +18,6 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/service/audit"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
-	"github.com/edgeclaw/edgeclaw/tools/files"
-	"github.com/edgeclaw/edgeclaw/tools/shell"
 )
 
 // Options are what an [App] takes from its process.
@@ -42,6 +38,7 @@ type App struct {
 	options Options
 
 	store    *store.Store
+	audit    *audit.Log
 	registry *tools.Registry
 	boards   *boardSet
 	network  network
@@ -49,16 +46,13 @@ type App struct {
 	parts    []part
 	services
 
-	flashes atomic.Int32 // under way
+	flashes flashes
 	close   sync.Once
 }
 
 // open fails with the code [tools.Busy] while another process holds the state.
 func open(settings *config.Config, options Options) (_ *App, err error) {
 	a := &App{config: settings, options: options.withDefaults()}
-	if err := settings.Home.Make(); err != nil {
-		return nil, err
-	}
 	if err := a.openStore(); err != nil {
 		return nil, err
 	}
@@ -69,16 +63,13 @@ func open(settings *config.Config, options Options) (_ *App, err error) {
 }
 
 func (a *App) build() (err error) {
-	log, workspace := audit.New(a.store), a.config.Home.Workspace()
-	a.registry = tools.NewRegistry(tools.Options{Policy: a.policy(), Auditor: flashCounter{log, a}, Approver: a.askPerson, Logger: a.options.Logger})
+	a.audit = audit.New(a.store)
+	a.flashes.log = a.audit
+	a.registry = tools.NewRegistry(tools.Options{Policy: a.policy(), Auditor: &a.flashes, Approver: a.askPerson, Logger: a.options.Logger})
 	if a.parts, err = a.buildParts(); err != nil {
 		return err
 	}
-	all := slices.Concat(
-		files.New(files.Options{Workspace: workspace}),
-		shell.New(shell.Options{Workspace: workspace, Hide: a.secrets(), Sandbox: a.config.Sandbox.Backend}),
-		log.Tools(),
-	)
+	all := a.audit.Tools()
 	for _, part := range a.parts {
 		all = append(all, part.tools...)
 	}
@@ -97,11 +88,12 @@ func (a *App) build() (err error) {
 func (a *App) secrets() []string {
 	mqtt := a.config.MQTT
 	paths := []string{string(a.config.Home), a.config.Path, cmp.Or(mqtt.KeyFile, mqtt.CertFile)}
+	paths = append(paths, a.config.OperatorKeyFiles()...)
 	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }
 
 func (a *App) listen(ctx context.Context, daemon bool) (err error) {
-	server := socket.Server{Daemon: daemon, PID: os.Getpid(), Config: a.config.Path, Started: time.Now()}
+	server := socket.Server{Daemon: daemon, System: a.config.Home.IsSystem(), PID: os.Getpid(), Config: a.config.Path, Started: time.Now()}
 	a.socket, err = socket.Listen(ctx, string(a.config.Home), server, a.registry)
 	return err
 }
@@ -118,16 +110,13 @@ func (a *App) release() (err error) {
 		a.socket.Close()
 	}
 	a.network.close()
+	for _, part := range a.parts {
+		if part.close != nil {
+			part.close()
+		}
+	}
 	if a.boards != nil {
 		err = a.boards.Close()
 	}
 	return errors.Join(err, a.store.Close())
-}
-
-// Version is the release or commit that this program was built from.
-func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
 }

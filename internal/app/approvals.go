@@ -31,7 +31,7 @@ type approvalServices struct {
 	approvals *approvals.Desk
 	workflows *workflow.Runner
 	// approver is where requests are sent, once it has been checked.
-	approver config.Notify
+	approver config.Destination
 }
 
 func (a *App) approvalsPart() (part, error) {
@@ -61,12 +61,15 @@ func (a *App) callEnded(request approvals.Request) bool {
 	if request.RequestID == "" {
 		return false
 	}
-	if request.Principal == (tools.Principal{Origin: tools.MQTT}) {
-		var listing struct{ Commands []struct{ State string } }
+	if key := request.Principal.Key; request.Principal == (tools.Principal{Origin: tools.MQTT, Key: key}) {
+		var listing struct{ Commands []struct{ Key, State string } }
 		args, _ := json.Marshal(map[string]string{"id": request.RequestID})
 		reply := a.registry.Call(context.Background(), tools.Principal{Origin: tools.Config}, tools.Request{Tool: "command_list", Args: args})
-		if json.Unmarshal(reply.Result, &listing) == nil && len(listing.Commands) > 0 {
-			return listing.Commands[0].State == "answered"
+		_ = json.Unmarshal(reply.Result, &listing) // a failure lists none
+		for _, command := range listing.Commands {
+			if command.Key == key {
+				return command.State == "answered"
+			}
 		}
 	}
 	return a.workflows.Ended(request.RequestID)
@@ -74,29 +77,30 @@ func (a *App) callEnded(request approvals.Request) bool {
 
 func (a *App) checkApprovals() error {
 	c, settings := a.config, a.config.Approvals
-	switch expiry := settings.ExpireAfter; {
-	case c.Has("approvals.expire_after") && (expiry < time.Second || expiry > longestExpiry):
-		return c.Faultf("approvals.expire_after", `use "1s" to "720h"`, "expire_after cannot be %v", expiry)
+	if err := c.CheckTime("approvals.expire_after", settings.ExpireAfter, time.Second, longestExpiry); err != nil {
+		return err
+	}
+	switch {
 	case settings.MQTT && c.MQTT.Listen != "":
 		return c.Faultf("approvals.mqtt", "use a broker with an ACL, such as Mosquitto, or answer with `edgeclaw approvals`",
 			"edgeclaw's own broker has no ACL, so whoever can send a command could approve it")
 	case settings.MQTT && !c.MQTT.On():
 		return c.Faultf("approvals.mqtt", "set broker under [mqtt]", "answers cannot come over MQTT, because there is no broker")
-	case !c.Has("approvals.notify"):
+	case !c.Has("approvals.deliver"):
 		return nil
-	case settings.Notify.Channel == "":
-		return c.Faultf("approvals.notify", `write it as notify = { channel = "pushover" }`, "notify has no channel")
+	case settings.Deliver.Channel == "":
+		return c.Faultf("approvals.deliver", `write it as deliver = { channel = "pushover" }`, "deliver has no channel")
 	}
-	notify := config.Notify{Channel: strings.ToLower(settings.Notify.Channel), Recipient: settings.Notify.Recipient}
-	err := a.outbox.Check(notify.Channel, notify.Recipient)
-	if err != nil && notify.Recipient == "" && a.outbox.Check(notify.Channel, defaultApprover) == nil {
-		notify.Recipient, err = defaultApprover, nil
+	deliver := config.Destination{Channel: strings.ToLower(settings.Deliver.Channel), Recipient: settings.Deliver.Recipient}
+	err := a.outbox.Check(deliver.Channel, deliver.Recipient)
+	if err != nil && deliver.Recipient == "" && a.outbox.Check(deliver.Channel, defaultApprover) == nil {
+		deliver.Recipient, err = defaultApprover, nil
 	}
 	if err != nil {
 		cause := tools.AsError(err)
-		return c.Faultf("approvals.notify", cause.Hint, "notify: %s", cause.Message)
+		return c.Faultf("approvals.deliver", cause.Hint, "deliver: %s", cause.Message)
 	}
-	a.approver = notify
+	a.approver = deliver
 	return nil
 }
 

@@ -37,10 +37,12 @@ func Catalogue(home config.Home) (*boards.Catalogue, error) {
 	return catalogue, nil
 }
 
-// CheckConfig builds a config's boards, and touches neither them nor the state.
-func CheckConfig(settings *config.Config) error {
-	a := &App{config: settings, options: Options{}.withDefaults()}
-	_, err := a.addBoards(peripherals.Options{})
+// CheckBoards builds a config's boards, and touches neither them nor the state. They
+// must work even while peripherals are switched off, for the day that they are not.
+func CheckBoards(settings *config.Config) error {
+	trial := *settings
+	trial.Peripherals.Enabled = true
+	_, err := draftApp(&trial).addBoards(peripherals.Options{})
 	return err
 }
 
@@ -52,15 +54,17 @@ func (a *App) boardsPart() (part, error) {
 	}}, err
 }
 
+func (a *App) flashJournal() store.Shelf { return store.Shelf{Store: a.store, Bucket: "flash"} }
+
 func (a *App) boardOptions() peripherals.Options {
 	userHome, _ := os.UserHomeDir() // with none, there are no libraries of the user's
 	compiler := sketch.Compiler{
 		Sandbox: sandbox.Options{Hide: a.secrets(), Backend: a.config.Sandbox.Backend}, Libraries: firmware.Library(), UserHome: userHome,
 	}
 	return peripherals.Options{
-		Compile:   compiler.Compile,
-		Workspace: a.config.Home.Workspace(), Downloads: a.config.Home.Downloads(),
-		Journal: store.Shelf{Store: a.store, Bucket: "flash"}, HistoryBytes: a.config.Peripherals.HistoryBytes,
+		Compile: compiler.Compile, Staged: a.receiver.File,
+		Workspace: a.config.Home.Workspace(), Downloads: a.config.Home.Downloads(), Proxy: a.proxyFor("tool.hardware_flash"),
+		Journal: a.flashJournal(), HistoryBytes: a.config.Peripherals.HistoryBytes,
 		Logger: a.options.Logger,
 		OnEvent: func(name string, details any) {
 			a.events.Add(name, details)
@@ -77,14 +81,13 @@ func (a *App) addBoards(options peripherals.Options) (_ []*tools.Tool, err error
 		return nil, err
 	}
 	a.boards = a.newBoardSet(options)
-	places := map[string]peripherals.Place{}
 	for i, entry := range a.config.Peripherals.Boards {
-		if places[entry.Name] = place(entry); !a.config.Peripherals.Enabled {
-			continue
+		if !a.config.Peripherals.Enabled {
+			break
 		}
 		if err := a.addBoard(options.Catalogue, config.BoardKey(i), entry); err != nil {
 			return nil, err
 		}
 	}
-	return append(a.boards.Tools(), discovery.New(discovery.Options{Catalogue: options.Catalogue, Configured: places})...), nil
+	return append(a.boards.Tools(), discovery.New(discovery.Options{Catalogue: options.Catalogue, Configured: Places(a.config.Peripherals.Boards...)})...), nil
 }

@@ -16,9 +16,14 @@ type Daemon struct{ *App }
 // OpenDaemon does all that can fail at the start. It waits for a command that
 // holds the state, and refuses to be a second daemon.
 func OpenDaemon(ctx context.Context, settings *config.Config, options Options) (*Daemon, error) {
+	return openDaemon(ctx, settings, options, func(bool) {})
+}
+
+// openDaemon tells queued whether it waits for another command.
+func openDaemon(ctx context.Context, settings *config.Config, options Options, queued func(bool)) (*Daemon, error) {
 	for waited := false; ; waited = true {
 		a, err := open(settings, options)
-		if err == nil {
+		if queued(err != nil); err == nil {
 			if err := a.prepare(); err != nil {
 				return nil, errors.Join(err, a.Close())
 			}
@@ -31,6 +36,10 @@ func OpenDaemon(ctx context.Context, settings *config.Config, options Options) (
 		if holder, unreachable := socket.Dial(string(settings.Home)); unreachable == nil {
 			holder.Close()
 			pid = holder.Server.PID
+			if holder.Server.Daemon && holder.Server.System {
+				return nil, tools.Errorf(tools.Busy, "the system daemon is already running, as pid %d", pid).
+					WithHint("`journalctl -fu edgeclaw` follows its log, and `sudo systemctl stop edgeclaw` stops it")
+			}
 			if holder.Server.Daemon {
 				return nil, tools.Errorf(tools.Busy, "the daemon is already running for %s, as pid %d", settings.Home, holder.Server.PID).
 					WithHint("stop that one first, or give this one another EDGECLAW_HOME")

@@ -49,8 +49,8 @@ func (a *App) checkHomeAssistant() error {
 	if settings.Enabled && !a.config.MQTT.On() {
 		return a.config.Faultf("home_assistant.enabled", "set broker under [mqtt] to the one that Home Assistant uses", "Home Assistant needs MQTT, and there is no broker")
 	}
-	if key := "home_assistant.interval"; a.config.Has(key) && (settings.Interval < time.Second || settings.Interval > 24*time.Hour) {
-		return a.config.Faultf(key, `use "1s" to "24h"`, "interval cannot be %v", settings.Interval)
+	if err := a.config.CheckTime("home_assistant.interval", settings.Interval, time.Second, 24*time.Hour); err != nil {
+		return err
 	}
 	for level := range strings.SplitSeq(settings.DiscoveryPrefix, "/") {
 		if key := "home_assistant.discovery_prefix"; a.config.Has(key) && (names.CheckID(level) != nil || len(settings.DiscoveryPrefix) > names.MaxLength) {
@@ -75,7 +75,6 @@ func (a *App) newBridge() *homeassistant.Bridge {
 	bridge := homeassistant.New(options)
 	if settings.Enabled {
 		a.boards.OnPanel(bridge.PanelChanged)
-		a.boards.OnReading(func(peripherals.Reading) { bridge.PanelChanged() })
 		a.scheduler.OnResult(bridge.JobRan)
 		a.scheduler.OnChange(bridge.JobsChanged)
 		a.events.Subscribe(func(event events.Event) {
@@ -113,11 +112,9 @@ func (a *App) bridgeBoard(peripheral peripherals.Peripheral) homeassistant.Board
 			return panel
 		},
 	}
-	switch p := peripheral.(type) {
-	case peripherals.Programmable:
-		board.Present = func() bool { return p.Route().Present }
-	case interface{ Present() bool }:
-		board.Present = p.Present
+	switch peripheral.(type) {
+	case peripherals.Programmable, interface{ Present() bool }:
+		board.Present = func() bool { return isPresent(peripheral) }
 	}
 	return board
 }

@@ -28,21 +28,26 @@ func listPackages(t *testing.T, format string) (rows [][]string) {
 
 func TestImportsPointOneWay(t *testing.T) {
 	const (
-		leaves = `internal/(names|plaintext|tomlfile|clock|shutdown|childenv)`
+		leaves = `internal/(names|plaintext|tomlfile|clock|shutdown|childenv|jsontext|excerpt|markup|jsonrpc|sse|mask|sorting|trim|signature|systemd|tty)`
 		guards = `internal/(workspace|sandbox|netguard|download)`
 	)
 	// The first rule whose package matches says what of ours it may import.
 	rules := []struct{ packages, mayImport string }{
-		{`cmd/edgeclaw|internal/(demo|eval.*)`, `.*`},
+		{`cmd/edgeclaw|internal/(demo|hardwaretest|eval.*|footprint.*|compat)`, `.*`},
+		{`packaging.*`, `.*`},
 		{`internal/app`, `(agent|boards|internal|peripherals|tools).*`},
+		{`internal/client`, leaves + `|tools|boards|internal/(app|config|doctor|store|remote|transfer|workspace|channel/socket)`},
+		{`internal/status`, leaves + `|tools|internal/(store|channel/metrics)`},
 		{leaves + `|tools|boards`, leaves},
-		{`boards/\w+`, leaves + `|boards`},
+		{`boards/\w+|internal/svd`, leaves + `|boards`},
 		{guards + `|internal/(config|store)`, leaves + `|tools|internal/(workspace|netguard)`},
-		{`internal/sketch`, leaves + `|tools|boards|` + guards},
-		{`tools/\w+`, leaves + `|tools|` + guards},
-		{`agent(/.+)?`, leaves + `|tools|agent(/internal/\w+)?`},
-		{`peripherals/sim`, `boards(/firmware)?`},
-		{`peripherals.*`, leaves + `|tools|boards(/\w+)?|peripherals(/internal/\w+)?|` + guards},
+		{`internal/(sketch|doctor|container|history)`, leaves + `|tools|boards|` + guards},
+		{`internal/(remote|transfer|fleet)(/\w+)?`, leaves + `|tools|boards(/\w+)?|internal/(remote|transfer|fleet|history|channel/mqtt)(/\w+)?`},
+		{`tools/.+`, leaves + `|tools|tools(/\w+)?/internal/\w+|internal/container|` + guards},
+		{`internal/extend/\w+`, leaves + `|tools|internal/container|` + guards},
+		{`agent(/.+)?|internal/modelapi`, leaves + `|tools|agent|internal/modelapi`},
+		{`peripherals/internal/simulator`, `boards(/firmware)?`},
+		{`peripherals.*`, leaves + `|tools|boards(/\w+)?|peripherals(/internal/\w+)?|internal/(history|svd)|` + guards},
 		{`internal/placeholder|internal/channel/\w+`, leaves + `|tools`},
 		{`internal/service/\w+`, leaves + `|tools|agent|internal/(store|placeholder|service/(outbox|events|workflow))|` + guards},
 	}
@@ -56,7 +61,8 @@ func TestImportsPointOneWay(t *testing.T) {
 		for _, imported := range row[1:] {
 			ours := strings.HasPrefix(imported, "./")
 			if ours && (!matches(rules[rule].mayImport, imported) || strings.Contains(imported, "testenv")) ||
-				strings.Contains(imported, "mochi-mqtt") && row[0] != "./internal/channel/broker" {
+				strings.Contains(imported, "mochi-mqtt") && row[0] != "./internal/channel/broker" ||
+				strings.Contains(imported, "wazero") && row[0] != "./internal/extend/wasm" {
 				t.Errorf("%s imports %s", row[0], imported)
 			}
 		}

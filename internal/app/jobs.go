@@ -37,12 +37,9 @@ func (a *App) jobsPart() (part, error) {
 	return part{tools: a.scheduler.Tools(), check: func() error { return a.checkJobs(jobs) }, run: a.scheduler.Run, reload: reload}, nil
 }
 
-func jobKey(index int, key string) string {
-	return strings.TrimSuffix(fmt.Sprint("cron.", index, ".", key), ".")
-}
-
 func jobsOf(settings *config.Config) ([]cron.Job, error) {
 	var jobs []cron.Job
+	named := map[string]bool{}
 	for i, entry := range settings.Cron {
 		job := cron.Job{
 			Name: entry.Name, Schedule: entry.Schedule, Timezone: entry.Timezone, Tool: entry.Tool, Prompt: entry.Prompt,
@@ -55,19 +52,19 @@ func jobsOf(settings *config.Config) ([]cron.Job, error) {
 		if len(entry.Args) > 0 {
 			var err error
 			if job.Args, err = json.Marshal(entry.Args); err != nil {
-				return nil, settings.Faultf(jobKey(i, "args"), "use text, numbers, lists and tables", "args cannot be sent: %v", err)
+				return nil, settings.Faultf(entryKey("cron", i, "args"), "use text, numbers, lists and tables", "args cannot be sent: %v", err)
 			}
 		}
 		if err := shorthandOf(entry).Expand(&job); err != nil {
-			return nil, settings.Blame(jobKey(i, ""), err)
+			return nil, settings.Blame(entryKey("cron", i, ""), err)
 		}
 		if key, err := job.Fault(); err != nil {
-			return nil, settings.Blame(jobKey(i, key), err)
+			return nil, settings.Blame(entryKey("cron", i, key), err)
 		}
-		if slices.ContainsFunc(jobs, func(other cron.Job) bool { return strings.EqualFold(other.Name, job.Name) }) {
-			return nil, settings.Faultf(jobKey(i, "name"), "give each its own name", "two jobs are named %q", job.Name)
+		if named[strings.ToLower(job.Name)] {
+			return nil, settings.Faultf(entryKey("cron", i, "name"), "give each its own name", "two jobs are named %q", job.Name)
 		}
-		jobs = append(jobs, job)
+		jobs, named[strings.ToLower(job.Name)] = append(jobs, job), true
 	}
 	return jobs, nil
 }
@@ -95,10 +92,10 @@ func (a *App) checkJobs(jobs []cron.Job) error {
 		if to := entry.Deliver; to != nil {
 			channel := strings.ToLower(to.Channel)
 			if channel == "mqtt" && !a.config.MQTT.On() {
-				return a.config.Faultf(jobKey(i, "deliver"), "set broker or listen under [mqtt]", "the job delivers to mqtt, and there is no broker")
+				return a.config.Faultf(entryKey("cron", i, "deliver"), "set broker or listen under [mqtt]", "the job delivers to mqtt, and there is no broker")
 			}
 			if err := a.outbox.Check(channel, cmp.Or(to.Recipient, job.Name)); err != nil && tools.AsError(err).Code != tools.Unavailable {
-				return a.config.Blame(jobKey(i, "deliver"), err)
+				return a.config.Blame(entryKey("cron", i, "deliver"), err)
 			}
 		}
 		err := a.registry.Check(tools.Principal{Origin: tools.Config}, job.Request(""))
@@ -108,12 +105,12 @@ func (a *App) checkJobs(jobs []cron.Job) error {
 		refusal := tools.AsError(err)
 		key, typo := map[tools.Code]string{tools.UnknownTool: "tool", tools.InvalidArgs: "args"}[refusal.Code]
 		for _, short := range []string{"command", "steps", "event", "message"} {
-			if a.config.Has(jobKey(i, short)) {
+			if a.config.Has(entryKey("cron", i, short)) {
 				key = short
 			}
 		}
 		if typo {
-			return a.config.Faultf(jobKey(i, key), refusal.Hint, "%s", refusal.Message)
+			return a.config.Faultf(entryKey("cron", i, key), refusal.Hint, "%s", refusal.Message)
 		}
 	}
 	return nil
@@ -144,4 +141,9 @@ func RunJobs(ctx context.Context, settings *config.Config, options Options) (err
 		}})
 	}
 	return (&Daemon{a}).Run(ctx)
+}
+
+// entryKey is a key of one of a list of tables, or that table's own if key is "".
+func entryKey(list string, index int, key string) string {
+	return strings.TrimSuffix(fmt.Sprint(list, ".", index, ".", key), ".")
 }

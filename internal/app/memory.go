@@ -9,27 +9,34 @@ import (
 )
 
 func (a *App) memoryPart() (part, error) {
-	embedding, err := newEmbedding(a.config)
+	embedding, err := a.newEmbedding(a.config)
 	if err != nil {
 		return part{}, err
 	}
-	memories := memory.New(memory.Options{Store: a.store, Embedding: embedding, Logger: a.options.Logger})
+	memories := memory.New(memory.Options{Store: a.store, Embedding: embedding, Quota: memoryQuota(a.config), Logger: a.options.Logger})
 	return part{tools: memories.Tools(), run: memories.Run, reload: func(changed *config.Config) error {
-		embedding, err := newEmbedding(changed)
+		embedding, err := a.newEmbedding(changed)
 		if err == nil {
 			memories.Configure(embedding)
+			memories.SetQuota(memoryQuota(changed))
 		}
 		return err
 	}}, nil
 }
 
-func newEmbedding(c *config.Config) (memory.Embedding, error) {
+func memoryQuota(c *config.Config) memory.Quota {
+	return memory.Quota{Memories: c.Memory.MaxMemories, Bytes: c.Memory.MaxBytes}
+}
+
+func (a *App) newEmbedding(c *config.Config) (memory.Embedding, error) {
 	settings := c.Memory.Embedding
 	if err := c.CheckMemory(); err != nil || settings.BaseURL == "" {
 		return memory.Embedding{}, err
 	}
 	secret, missing := c.Secret(config.EmbeddingKey+".api_key_env", settings.APIKeyEnv)
-	client, err := openai.New(openai.Options{BaseURL: settings.BaseURL, Model: settings.Name, APIKey: secret, Table: config.EmbeddingKey})
+	client, err := openai.New(openai.Options{
+		BaseURL: settings.BaseURL, Model: settings.Name, APIKey: secret, ConfigTable: config.EmbeddingKey, Proxy: a.proxyFor("memory.embeddings"),
+	})
 	if err != nil {
 		return memory.Embedding{}, c.Blame(config.EmbeddingKey, err)
 	}

@@ -2,20 +2,27 @@ package app
 
 import (
 	"cmp"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/edgeclaw/edgeclaw/internal/channel/broker"
 	"github.com/edgeclaw/edgeclaw/internal/channel/mqtt"
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/store"
-	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 // network is the daemon's MQTT side. Either part may be nil.
 type network struct {
-	broker  *broker.Broker
+	broker  ownBroker
 	channel *mqtt.Channel
+}
+
+// ownBroker is the one inside the daemon.
+type ownBroker interface {
+	URL() string
+	Login() (user, password string)
+	Close()
 }
 
 func (n network) close() {
@@ -30,12 +37,12 @@ func (a *App) checkNetwork() error {
 	settings := a.config.MQTT
 	var err error
 	if settings.Listen != "" {
-		err = broker.CheckListen(settings.Listen, len(settings.Users) > 0)
+		err = checkListen(settings)
 	}
 	if err == nil && settings.On() {
 		_, err = mqtt.New(mqtt.Options{
 			Device: a.config.Device, Broker: cmp.Or(settings.Broker, "localhost"), Take: a.takeCommand,
-			KeepAlive: settings.KeepAlive, MaxMessage: settings.MaxMessage,
+			KeepAlive: settings.KeepAlive, MaxMessage: settings.MaxMessage, Spread: settings.ReconnectSpread, Progress: settings.Progress,
 		})
 	}
 	if err != nil {
@@ -50,7 +57,7 @@ func (a *App) prepareNetwork() error { return a.prepareChannel(false) }
 // which it must Run. There is none if the broker is the daemon's own.
 func (a *App) prepareSendOnly() error {
 	if a.config.MQTT.Listen != "" {
-		a.options.Logger.Warn("MQTT messages wait for the daemon, because the broker is its own", "fix", "edgeclaw run")
+		a.options.Logger.Warn("MQTT messages wait for the daemon, because the broker is its own", "fix", a.config.Home.StartCommand())
 		return nil
 	}
 	return a.prepareChannel(true)
@@ -69,15 +76,13 @@ func (a *App) prepareChannel(sendOnly bool) error {
 		Device: a.config.Device, Groups: a.config.Groups,
 		Broker: settings.Broker, Username: settings.Username, Password: cmp.Or(password, settings.Password),
 		CAFile: settings.CAFile, CertFile: settings.CertFile, KeyFile: settings.KeyFile,
-		KeepAlive: settings.KeepAlive, MaxMessage: settings.MaxMessage,
-		Take: a.takeCommand, Remembered: a.rememberedFilters(), Remember: a.rememberFilters,
-		SendOnly: sendOnly, Status: a.status, Logger: a.options.Logger,
+		KeepAlive: settings.KeepAlive, MaxMessage: settings.MaxMessage, Progress: settings.Progress,
+		Spread: settings.ReconnectSpread, JustBooted: !sendOnly && justBooted(),
+		Take: a.takeCommand, Signing: a.commands, Remembered: a.rememberedFilters(), Remember: a.rememberFilters,
+		SendOnly: sendOnly, Status: a.retainedStatus, Logger: a.options.Logger,
 	}
 	if settings.Listen != "" {
-		own, err := broker.Start(broker.Options{
-			Listen: settings.Listen, Users: settings.Users, MaxMessage: settings.MaxMessage,
-			AwaitDaemon: true, Logger: a.options.Logger,
-		})
+		own, err := startBroker(settings, a.options.Logger)
 		if err != nil && tools.AsError(err).Code == tools.Unavailable {
 			return err // the host's fault, and not the config's
 		}
@@ -86,11 +91,18 @@ func (a *App) prepareChannel(sendOnly bool) error {
 		}
 		a.network.broker, options.Broker = own, own.URL()
 		options.Username, options.Password = own.Login()
+		options.Spread = new(time.Duration(0)) // its other clients wait for the daemon
 	}
 	if a.network.channel, err = mqtt.New(options); err != nil {
 		return a.config.Blame("mqtt", err)
 	}
 	return nil
+}
+
+// justBooted tells a start with the host, which its neighbours may share, from one by hand.
+func justBooted() bool {
+	now := clock.Now()
+	return now.Boot != "" && now.Uptime < 5*time.Minute
 }
 
 // The broker's session outlives the daemon, so its subscriptions are noted in
@@ -113,25 +125,4 @@ func (a *App) rememberFilters(filters []string) {
 	if a.store.Update(save) != nil {
 		a.store.Later(save)
 	}
-}
-
-// status is what the retained status says beside "online".
-func (a *App) status() map[string]any {
-	type board struct {
-		Name    string `json:"name"`
-		Board   string `json:"board"`
-		Present bool   `json:"present"`
-	}
-	list := []board{}
-	for _, peripheral := range a.boards.Peripherals() {
-		present := true
-		switch p := peripheral.(type) {
-		case peripherals.Programmable:
-			present = p.Route().Present
-		case interface{ Present() bool }:
-			present = p.Present()
-		}
-		list = append(list, board{peripheral.Name(), peripheral.Board().ID, present})
-	}
-	return map[string]any{"version": Version(), "boards": list}
 }

@@ -44,6 +44,7 @@ func (a *App) outboxPart() (part, error) {
 		run:   a.outbox.Run,
 		prepare: func() error {
 			a.outboxPrepared.Store(true)
+			a.outbox.WillRun()
 			a.warnOfLacks(lacking)
 			a.attachOutbox()
 			return nil
@@ -107,7 +108,7 @@ func (a *App) outboxChannels(c *config.Config) (_ map[string]outbox.Channel, lac
 		})
 	}
 	if hooks := webhooks(c); len(hooks) > 0 {
-		channel := outbox.Webhook(hooks, nil)
+		channel := outbox.Webhook(hooks, outbox.Transport(a.proxyFor("channel.webhook")))
 		channel.Ambient = c.Channels.Webhook.URL+c.Channels.Webhook.URLEnv == "" && hooks[""].URL != ""
 		channels["webhook"] = channel
 		for _, hook := range hooks {
@@ -115,7 +116,7 @@ func (a *App) outboxChannels(c *config.Config) (_ map[string]outbox.Channel, lac
 		}
 	}
 	if account := pushoverAccount(c); account.Lacks == nil || c.Has("channels.pushover") {
-		channel := outbox.Pushover(account, nil)
+		channel := outbox.Pushover(account, outbox.Transport(a.proxyFor("channel.pushover")))
 		channel.Ambient = !c.Has("channels.pushover")
 		channels["pushover"], lacking = channel, append(lacking, account.Lacks)
 	}
@@ -197,23 +198,4 @@ func (a *App) connectToDrain(ctx context.Context) error {
 	a.attachOutbox()
 	a.outgoing.Load().Run(ctx)
 	return nil
-}
-
-func (a *App) eventsPart() (part, error) {
-	a.events = events.New(a.store, a.options.Logger)
-	return part{
-		tools: a.events.Tools(),
-		prepare: func() error {
-			if a.network.channel != nil {
-				a.network.channel.OnConnect(a.events.Wake)
-			}
-			return nil
-		},
-		run: func(ctx context.Context) error {
-			if a.network.channel != nil {
-				a.events.Publish(ctx, a.network.channel.Event)
-			}
-			return nil
-		},
-	}, nil
 }

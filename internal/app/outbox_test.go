@@ -1,7 +1,6 @@
 package app
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -11,7 +10,7 @@ import (
 
 func TestAFaultInAChannelNamesItsLineAndNoSecret(t *testing.T) {
 	for text, want := range map[string]string{
-		"[outbox]\nmax_messages = 0":                                          "out of range",
+		"[outbox]\nmax_messages = 0":                                          "max_messages cannot be 0",
 		"[channels.webhook]\nurl = 'hush.invalid/hush'":                       "URL is not valid",
 		"[channels.webhook]\nurl_env = 'https://hush.invalid'":                "not a variable's name",
 		"[channels.webhook]\ntoken_env = 'A'\ntoken = 'hush'":                 "both",
@@ -19,7 +18,7 @@ func TestAFaultInAChannelNamesItsLineAndNoSecret(t *testing.T) {
 		"[channels.webhook]\nheaders = { idempotency-key = 'hush' }":          "itself",
 		"[channels.webhook]\n[channels.webhook.recipients.a]\ntoken = 'hush'": "has no URL",
 		"[channels.webhook.recipients]\n'a/b' = { url = 'http://a.invalid' }": "not a valid name",
-		"[channels.pushover]\nretry = '5s'":                                   "out of range",
+		"[channels.pushover]\nretry = '5s'":                                   "retry cannot be 5s",
 	} {
 		settings, err := config.Parse(config.Home(t.TempDir()), "config.toml", []byte(text))
 		testenv.Must(t, err)
@@ -27,17 +26,5 @@ func TestAFaultInAChannelNamesItsLineAndNoSecret(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "line 2:") || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%q: got %v, want %s on line 2", text, err, want)
 		}
-	}
-}
-
-func TestEnvironLeavesOutTheSecrets(t *testing.T) {
-	for _, name := range []string{"PUSHOVER_TOKEN", "LOOPFORGE_WEBHOOK_URL", "ALARMS_URL"} {
-		t.Setenv(name, "hush")
-	}
-	t.Setenv("HARMLESS", "yes")
-	settings, err := config.Parse(config.Home(t.TempDir()), "config.toml", []byte("[channels.webhook.recipients.a]\nurl_env = 'ALARMS_URL'"))
-	testenv.Must(t, err)
-	if left := settings.Environ(); strings.Contains(strings.Join(left, " "), "=hush") || !slices.Contains(left, "HARMLESS=yes") {
-		t.Error("a secret is left, or a harmless variable is not")
 	}
 }

@@ -23,6 +23,8 @@ type part struct {
 	run func(ctx context.Context) error
 	// reload takes on a changed config, with which a whole app has been built.
 	reload func(*config.Config) error
+	// close ends whatever its calls have started, with or without a daemon.
+	close func()
 	// listens is a part that acts on what comes from outside, which `cron worker` leaves out.
 	listens bool
 }
@@ -35,14 +37,22 @@ type services struct {
 	jobServices
 	sessionServices
 	agentServices
+	proxyServices
+	browserServices
+	a2aServices
+	statusServices
+	transferServices
 }
 
 // buildParts goes in an order in which each part finds those that it uses.
 func (a *App) buildParts() (parts []part, err error) {
 	for _, build := range []func() (part, error){
-		a.outboxPart, a.eventsPart, a.statePart, a.boardsPart, a.approvalsPart, listening(a.commandsPart),
+		a.proxyPart, a.outboxPart, a.eventsPart, a.statePart, a.transferPart, a.boardsPart, a.approvalsPart, listening(a.commandsPart),
+		a.filesPart, a.shellPart, a.gitPart, a.systemPart, a.browserPart, a.webPart, a.searchPart, a.composioPart, a.pdfPart, a.mediaPart,
 		a.sessionsPart, a.agentPart, a.memoryPart, a.knowledgePart, a.tasksPart, a.agentsPart,
+		a.a2aPart, a.mcpServersPart, a.skillsPart, a.pluginsPart, a.doctorPart,
 		a.workflowsPart, a.jobsPart, listening(a.watchesPart), listening(a.homeAssistantPart),
+		a.presencePart, a.remotePart, a.statusPart, listening(a.metricsPart),
 	} {
 		built, err := build()
 		if err != nil {
@@ -91,4 +101,16 @@ func (a *App) runParts(ctx context.Context, stop func()) (wait func() error) {
 		workers.Wait()
 		return errors.Join(failures...)
 	}
+}
+
+// family is a part whose tools keep no state, so that a changed config just replaces them.
+func (a *App) family(build func(*config.Config) ([]*tools.Tool, error)) (part, error) {
+	built, err := build(a.config)
+	return part{tools: built, reload: func(c *config.Config) error {
+		built, err := build(c)
+		if err != nil {
+			return err
+		}
+		return a.registry.Replace(built...)
+	}}, err
 }

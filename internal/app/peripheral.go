@@ -20,6 +20,26 @@ func place(entry config.Board) peripherals.Place {
 	return peripherals.Place{Path: entry.Path, Serial: entry.Serial, USBPort: entry.USBPort}
 }
 
+// Places says where to look for each of these boards, by its name.
+func Places(entries ...config.Board) map[string]peripherals.Place {
+	places := map[string]peripherals.Place{}
+	for _, entry := range entries {
+		places[entry.Name] = place(entry)
+	}
+	return places
+}
+
+// isPresent is true for a board that cannot tell.
+func isPresent(peripheral peripherals.Peripheral) bool {
+	switch p := peripheral.(type) {
+	case peripherals.Programmable:
+		return p.Route().Present
+	case interface{ Present() bool }:
+		return p.Present()
+	}
+	return true
+}
+
 func (a *App) addBoard(catalogue *boards.Catalogue, key string, entry config.Board) error {
 	if transports := []string{"serial", "native", "bridge", "websocket"}; !slices.Contains(transports, entry.Transport) {
 		return a.config.Faultf(key+".transport", names.Suggest(entry.Transport, transports), "transport cannot be %s", names.Quote(entry.Transport))

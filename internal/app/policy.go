@@ -5,10 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/sandbox"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
+
+// Policy is what a config allows to whom.
+func Policy(settings *config.Config) tools.Policy { return draftApp(settings).policy() }
 
 func (a *App) policy() tools.Policy {
 	tables := a.config.Policy
@@ -19,12 +23,19 @@ func (a *App) policy() tools.Policy {
 			tools.MQTT: tools.Rules(tables.MQTT), tools.MCP: tools.Rules(tables.MCP),
 		},
 	}
+	policy.Keys = map[string]tools.Rules{}
+	trust, _ := a.config.Trust() // commandsPart reports a fault
+	for public, name := range trust.Keys {
+		policy.Keys[public.Label(name)] = tools.Rules(a.config.Signing.Keys[name].Rules)
+	}
 	if !a.config.Sandbox.AllowRemoteUnconfined {
-		policy.RemoteExec = sandbox.New(sandbox.Options{
-			Workspace: a.config.Home.Workspace(), Hide: a.secrets(), Backend: a.config.Sandbox.Backend,
-		}).Check
+		policy.RemoteExec = a.newSandbox().Check
 	}
 	return policy
+}
+
+func (a *App) newSandbox() *sandbox.Sandbox {
+	return sandbox.New(sandbox.Options{Workspace: a.config.Home.Workspace(), Hide: a.secrets(), Backend: a.config.Sandbox.Backend})
 }
 
 // checkPolicyNames refuses an entry that can match nothing, because a mistyped
@@ -36,7 +47,7 @@ func (a *App) checkPolicyNames() error {
 	}
 	for key, entry := range a.config.PolicyEntries() {
 		name := *entry
-		if slices.Contains(classes, name) || name == "*" {
+		if slices.Contains(classes, name) || name == "*" || comesAndGoes(name) {
 			continue
 		}
 		if strings.ContainsAny(name, ":*?[") {
@@ -61,18 +72,27 @@ func (a *App) checkPolicyNames() error {
 	return nil
 }
 
+// comesAndGoes reports whether an entry is for tools that need not be there now: a skill
+// that is removed, or a server that is down, must not keep the daemon from starting.
+func comesAndGoes(entry string) bool {
+	_, err := path.Match(entry, "")
+	return err == nil && slices.ContainsFunc([]string{"skill_", "plugin_", "mcp_"}, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+}
+
 // checkPolicyPattern checks a glob of tools, or an entry for "tool:argument".
 func (a *App) checkPolicyPattern(key, pattern string) error {
 	var candidates []string
 	what := "tool"
-	for _, tool := range a.registry.List() {
-		if !strings.Contains(pattern, ":") {
-			candidates = append(candidates, tool.Name)
-			continue
-		}
+	if strings.Contains(pattern, ":") {
 		what = "argument that needs a grant"
-		for _, argument := range tool.Grants {
-			candidates = append(candidates, tool.Name+":"+argument)
+		for _, tool := range a.registry.List() {
+			for _, argument := range tool.Grants {
+				candidates = append(candidates, tool.Name+":"+argument)
+			}
+		}
+	} else {
+		for _, tool := range a.registry.Summaries() {
+			candidates = append(candidates, tool.Name)
 		}
 	}
 	if slices.ContainsFunc(candidates, func(name string) bool { matched, _ := path.Match(pattern, name); return matched }) {

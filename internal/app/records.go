@@ -16,8 +16,8 @@ func (a *App) tasksPart() (part, error) {
 	board := tasks.New(tasks.Options{Store: a.store, Announce: a.events.AddTx})
 	configure := func(c *config.Config) error {
 		timeout := c.Tasks.ClaimTimeout
-		if timeout != 0 && (timeout < time.Second || timeout > 365*24*time.Hour) {
-			return c.Faultf("tasks.claim_timeout", `use "1s" to "8760h", or leave it out`, "claim_timeout cannot be %v", timeout)
+		if err := c.CheckTime("tasks.claim_timeout", timeout, time.Second, 365*24*time.Hour); err != nil {
+			return err
 		}
 		board.Configure(tasks.Settings{Enabled: c.Tasks.Enabled, ClaimTimeout: timeout})
 		return nil

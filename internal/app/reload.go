@@ -5,38 +5,37 @@ import (
 	"errors"
 	"os"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-// flashCheck is how often a restart looks whether the flashes have ended.
-const flashCheck = 100 * time.Millisecond
-
-// Serve is [Daemon.Run] that takes on a changed config whenever reloads fires. load
+// serve is [Daemon.Run] that takes on a changed config whenever reloads fires. load
 // reads it. A bad one is refused, and the daemon goes on as it was. It also starts
 // again on a state that it finds damaged, which recovers it.
-func (d *Daemon) Serve(ctx context.Context, reloads <-chan os.Signal, load func() (*config.Config, error)) error {
+func (d *Daemon) serve(ctx context.Context, s *supervisor, reloads <-chan os.Signal, load func() (*config.Config, error)) error {
+	var refusal error
 	for {
-		applied, next, err := d.serveUntilRestart(ctx, reloads, load)
+		applied, next, err := d.serveUntilRestart(ctx, s, refusal, reloads, load)
 		if damaged := errors.Is(err, store.ErrDamaged); ctx.Err() != nil || err != nil && !damaged {
 			return err
 		}
 		if next == nil {
+			s.manager.Status("recovering the state")
 			time.Sleep(time.Second) // for a card that spoils each copy
 		}
-		if err := d.restart(ctx, next, applied); err != nil {
+		if refusal, err = d.restart(ctx, s, next, applied); err != nil {
 			return err
 		}
 	}
 }
 
 // serveUntilRestart returns the config in force, and the one that needs a restart, if any.
-func (d *Daemon) serveUntilRestart(ctx context.Context, reloads <-chan os.Signal, load func() (*config.Config, error)) (applied, next *config.Config, err error) {
+func (d *Daemon) serveUntilRestart(ctx context.Context, s *supervisor, refusal error, reloads <-chan os.Signal, load func() (*config.Config, error)) (applied, next *config.Config, err error) {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	wait, err := d.start(running)
@@ -46,17 +45,23 @@ func (d *Daemon) serveUntilRestart(ctx context.Context, reloads <-chan os.Signal
 	ended := make(chan error, 1)
 	go func() { ended <- wait() }()
 	for {
+		s.ready(refusal)
 		select {
 		case err := <-ended:
 			return applied, nil, err
 		case <-reloads:
 		}
+		s.reloading()
 		read := time.Now()
-		switch settings, restart, err := d.reload(load); {
-		case err != nil:
-			d.refuseConfig(err)
+		settings, restart, err := d.reload(load)
+		switch refusal = err; {
+		case refusal != nil:
+			d.refuseConfig(refusal)
 		case restart:
-			d.awaitFlashes(ctx)
+			if d.flashes.underWay() { // a stop would not let it end as it was asked to
+				d.options.Logger.Info("the changed config waits for a flash to end")
+				d.flashes.await(ctx)
+			}
 			stop()
 			return applied, settings, <-ended
 		default:
@@ -65,6 +70,11 @@ func (d *Daemon) serveUntilRestart(ctx context.Context, reloads <-chan os.Signal
 			d.events.Add("config_reloaded", reloaded{})
 		}
 	}
+}
+
+// reloadCommand has this process, if it is the daemon, read its config again.
+func (a *App) reloadCommand() string {
+	return socket.Server{System: a.config.Home.IsSystem(), PID: os.Getpid()}.ReloadCommand()
 }
 
 type reloaded struct {
@@ -77,13 +87,17 @@ func (d *Daemon) reload(load func() (*config.Config, error)) (_ *config.Config, 
 	if err != nil {
 		return nil, false, err
 	}
-	trial := &App{config: settings, options: Options{}.withDefaults(), store: d.store}
-	if err := trial.build(); err != nil {
+	trial, err := d.tryConfig(settings)
+	if err != nil {
 		return nil, false, err
 	}
 	if !reflect.DeepEqual(trial.fixedSettings(), d.fixedSettings()) {
 		if settings.MQTT.Listen == "" { // its own broker's port may still be this daemon's
 			err = trial.prepareNetwork()
+		}
+		if err == nil { // the restart may wait for a flash, and a revoked key must not
+			d.registry.SetPolicy(trial.policy())
+			err = d.trustKeys(settings)
 		}
 		return settings, true, err
 	}
@@ -103,33 +117,33 @@ func (a *App) fixedSettings() []any {
 		entries = append(entries, peripheral.Board())
 	}
 	c := a.config
-	return []any{c.Device, c.Groups, c.MQTT, c.Peripherals, entries, c.Sandbox, c.Approvals, c.HomeAssistant, c.State}
+	return []any{c.Device, c.Groups, c.MQTT, c.Peripherals, entries, c.Sandbox, c.Approvals, c.HomeAssistant, c.State, c.Metrics}
 }
 
 // restart replaces the stopped app with one of the next config or, if there is none
-// or it cannot start, of the last.
-func (d *Daemon) restart(ctx context.Context, next, last *config.Config) error {
+// or it cannot start, of the last. The trial of next cannot serve: it shares the old
+// app's store, and a flash may have come between.
+func (d *Daemon) restart(ctx context.Context, s *supervisor, next, last *config.Config) (refusal, err error) {
 	if err := d.Close(); err != nil {
 		d.options.Logger.Warn("not everything closed cleanly", "error", err)
 	}
-	var refusal error
 	if next != nil {
-		if refusal = d.reopen(ctx, next); refusal == nil {
+		if refusal = d.reopen(ctx, s, next); refusal == nil {
 			d.events.Add("config_reloaded", reloaded{Restarted: true})
-			return nil
+			return nil, nil
 		}
 	}
-	if err := d.reopen(ctx, last); err != nil {
-		return errors.Join(refusal, err)
+	if err := d.reopen(ctx, s, last); err != nil {
+		return nil, errors.Join(refusal, err)
 	}
 	if refusal != nil {
 		d.refuseConfig(refusal)
 	}
-	return nil
+	return refusal, nil
 }
 
-func (d *Daemon) reopen(ctx context.Context, settings *config.Config) error {
-	fresh, err := OpenDaemon(ctx, settings, d.options)
+func (d *Daemon) reopen(ctx context.Context, s *supervisor, settings *config.Config) error {
+	fresh, err := s.open(ctx, settings, d.options)
 	if err == nil {
 		d.App = fresh.App
 	}
@@ -140,32 +154,4 @@ func (d *Daemon) refuseConfig(err error) {
 	refusal := tools.AsError(err)
 	d.options.Logger.Error("the changed config was refused, and the old one stays in force", "cause", refusal.Message, "fix", refusal.Hint)
 	d.events.Add("config_refused", map[string]any{"error": refusal})
-}
-
-// awaitFlashes lets a flash end as it was asked to, which a stop would not.
-func (d *Daemon) awaitFlashes(ctx context.Context) {
-	for said := false; d.flashes.Load() > 0 && ctx.Err() == nil; said = true {
-		if !said {
-			d.options.Logger.Info("the changed config waits for a flash to end")
-		}
-		time.Sleep(flashCheck)
-	}
-}
-
-// flashCounter is an auditor that also counts the flashes under way.
-type flashCounter struct {
-	tools.Auditor
-	app *App
-}
-
-func (f flashCounter) Begin(action tools.Action) (func(*tools.Error), error) {
-	end, err := f.Auditor.Begin(action)
-	if err != nil || !slices.Contains(action.Needs, tools.Flash) {
-		return end, err
-	}
-	f.app.flashes.Add(1)
-	return func(failure *tools.Error) {
-		end(failure)
-		f.app.flashes.Add(-1)
-	}, nil
 }

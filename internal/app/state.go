@@ -8,7 +8,10 @@ import (
 )
 
 func (a *App) openStore() (err error) {
-	a.store, err = store.OpenWith(a.config.Home.Database(), store.Options{Logger: a.options.Logger, Recover: true, Brief: a.config.State.Brief})
+	if err := a.config.Home.Enter(); err != nil {
+		return err
+	}
+	a.store, err = store.OpenWith(a.config.Home.Database(), store.Options{Logger: a.options.Logger, Recover: true, Brief: true})
 	return err
 }
 

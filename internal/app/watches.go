@@ -3,7 +3,6 @@ package app
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,7 +30,7 @@ func (a *App) watchesPart() (part, error) {
 		check: func() error {
 			for i, spec := range specs {
 				if fault, found := errors.AsType[*watch.Fault](watches.Check(spec)); found {
-					return a.config.Faultf(watchKey(i, fault.Key), fault.Cause.Hint, "%s", fault.Cause.Message)
+					return a.config.Faultf(entryKey("watch", i, fault.Key), fault.Cause.Hint, "%s", fault.Cause.Message)
 				}
 			}
 			return watches.Configure(specs)
@@ -46,20 +45,16 @@ func (a *App) watchesPart() (part, error) {
 	}, nil
 }
 
-func watchKey(index int, key string) string {
-	return strings.TrimSuffix(fmt.Sprint("watch.", index, ".", key), ".")
-}
-
 func watchSpecs(settings *config.Config) (specs []watch.Spec, err error) {
 	for i, entry := range settings.Watch {
 		if i == maxConfigWatches {
-			return nil, settings.Faultf(watchKey(i, ""), "take some out", "there are more than %d watches", maxConfigWatches)
+			return nil, settings.Faultf(entryKey("watch", i, ""), "take some out", "there are more than %d watches", maxConfigWatches)
 		}
 		for key, value := range map[string]any{"above": entry.Above, "below": entry.Below, "hysteresis": entry.Hysteresis} {
 			switch value.(type) {
 			case nil, int64, float64:
 			default:
-				return nil, settings.Faultf(watchKey(i, key), "write it with no quotes", "%s must be a number", key)
+				return nil, settings.Faultf(entryKey("watch", i, key), "write it with no quotes", "%s must be a number", key)
 			}
 		}
 		var spec watch.Spec
@@ -68,10 +63,10 @@ func watchSpecs(settings *config.Config) (specs []watch.Spec, err error) {
 			err = json.Unmarshal(text, &spec)
 		}
 		if err != nil {
-			return nil, settings.Faultf(watchKey(i, ""), "use text, finite numbers, lists and tables", "this watch cannot be read: %v", err)
+			return nil, settings.Faultf(entryKey("watch", i, ""), "use text, finite numbers, lists and tables", "this watch cannot be read: %v", err)
 		}
 		if slices.ContainsFunc(specs, func(other watch.Spec) bool { return strings.EqualFold(other.Name, spec.Name) }) {
-			return nil, settings.Faultf(watchKey(i, "name"), "give each its own name", "two watches are named %q", spec.Name)
+			return nil, settings.Faultf(entryKey("watch", i, "name"), "give each its own name", "two watches are named %q", spec.Name)
 		}
 		specs = append(specs, spec)
 	}
@@ -83,8 +78,8 @@ func (a *App) watchFeed(source watch.Source, debounce time.Duration) (watch.Feed
 	case source.Topic != "":
 		return a.topicFeed(source.Topic)
 	case source.GPIO != "":
-		edges, board, err := a.boards.Edges(source.Board, source.GPIO, peripherals.Input{Bias: peripherals.Bias(source.Bias), Debounce: debounce})
-		return boardFeed(edges, "gpio_read", map[string]string{"board": board, "pin": source.GPIO}, func(edge peripherals.Edge) watch.Sample {
+		edges, err := a.boards.Edges(source.Board, source.GPIO, peripherals.Input{Bias: peripherals.Bias(source.Bias), Debounce: debounce})
+		return boardFeed(edges, "gpio_read", map[string]string{"board": edges.Board, "pin": source.GPIO}, func(edge peripherals.Edge) watch.Sample {
 			level := "0"
 			if edge.High {
 				level = "1"
@@ -92,25 +87,23 @@ func (a *App) watchFeed(source watch.Source, debounce time.Duration) (watch.Feed
 			return watch.Sample{Source: source.GPIO, Data: []byte(level), Old: edge.Initial, Err: edge.Err}
 		}), err
 	case source.Console != "":
-		lines, board, err := a.boards.Lines(source.Board)
-		return boardFeed(lines, "serial_read", map[string]string{"board": board}, func(line string) watch.Sample {
-			return watch.Sample{Source: board, Data: []byte(line)}
+		lines, err := a.boards.Lines(source.Board)
+		return boardFeed(lines, "serial_read", map[string]string{"board": lines.Board}, func(line string) watch.Sample {
+			return watch.Sample{Source: lines.Board, Data: []byte(line)}
 		}), err
 	}
-	readings, board, err := a.boards.Readings(source.Board, source.Value)
-	feed := boardFeed(readings, "hardware_values", map[string]string{"board": board}, func(reading peripherals.Reading) watch.Sample {
+	readings, err := a.boards.Readings(source.Board, source.Value)
+	return boardFeed(readings, "hardware_values", map[string]string{"board": readings.Board}, func(reading peripherals.Reading) watch.Sample {
 		return watch.Sample{Source: reading.Name, Data: strconv.AppendFloat(nil, reading.Value, 'f', -1, 64)}
-	})
-	feed.StaleAfter = a.boards.StaleAfter(board)
-	return feed, err
+	}), err
 }
 
 func boardFeed[T any](feed peripherals.Feed[T], tool string, args map[string]string, sample func(T) watch.Sample) watch.Feed {
 	encoded, _ := json.Marshal(args)
 	return watch.Feed{
-		Read: tools.Request{Tool: tool, Args: encoded},
+		Read: tools.Request{Tool: tool, Args: encoded}, StaleAfter: feed.StaleAfter,
 		Open: func(receive func(watch.Sample)) (func(), error) {
-			return feed(func(heard T) { receive(sample(heard)) })
+			return feed.Open(func(heard T) { receive(sample(heard)) })
 		},
 	}
 }

@@ -25,12 +25,9 @@ func (c *Config) checkAgent() error {
 	case len(a.Instructions) > maxInstructions:
 		return c.Faultf("agent.instructions", "shorten them: they go with every request",
 			"instructions has %d bytes, and the limit is %d", len(a.Instructions), maxInstructions)
-	case c.file.Has("agent.timeout") && (a.Timeout < time.Second || a.Timeout > 24*time.Hour):
-		return c.Faultf("agent.timeout", `use "1s" to "24h"`, "timeout cannot be %v", a.Timeout)
 	case c.file.Has("agent.max_tokens") && a.MaxTokens < minTokens:
 		return c.Faultf("agent.max_tokens", "use 2000 or more: it counts the input and output of all rounds", "max_tokens cannot be %d", a.MaxTokens)
-	case c.file.Has("agent.history_bytes") && (a.HistoryBytes < minHistory || a.HistoryBytes > maxHistory):
-		return c.Faultf("agent.history_bytes", "use 4096 to 262144", "history_bytes cannot be %d", a.HistoryBytes)
 	}
-	return cmp.Or(c.oneOf("agent.planner", a.Planner, "auto", "native", "json"), c.oneOf("agent.mode", a.Mode, "full", "minimal"))
+	return cmp.Or(c.CheckTime("agent.timeout", a.Timeout, time.Second, 24*time.Hour), c.CheckCount("agent.history_bytes", a.HistoryBytes, minHistory, maxHistory),
+		c.oneOf("agent.planner", a.Planner, "auto", "native", "json"), c.oneOf("agent.mode", a.Mode, "full", "minimal"))
 }

@@ -6,12 +6,6 @@ import "time"
 type Approvals struct {
 	ExpireAfter time.Duration `toml:"expire_after"`
 	// MQTT takes answers on edgeclaw/<device>/approve.
-	MQTT   bool   `toml:"mqtt"`
-	Notify Notify `toml:"notify"`
-}
-
-// Notify is where each request for approval is sent.
-type Notify struct {
-	Channel   string `toml:"channel"`
-	Recipient string `toml:"recipient"`
+	MQTT    bool        `toml:"mqtt"`
+	Deliver Destination `toml:"deliver"`
 }

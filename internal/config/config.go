@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/tomlfile"
@@ -28,8 +27,25 @@ type Config struct {
 	Memory        Memory        `toml:"memory"`
 	Tasks         Tasks         `toml:"tasks"`
 	MQTT          MQTT          `toml:"mqtt"`
+	Fleet         Fleet         `toml:"fleet"`
+	Signing       Signing       `toml:"signing"`
 	Policy        Policy        `toml:"policy"`
 	Sandbox       Sandbox       `toml:"sandbox"`
+	Shell         Shell         `toml:"shell"`
+	Docker        Docker        `toml:"docker"`
+	Git           Git           `toml:"git"`
+	WebFetch      WebFetch      `toml:"web_fetch"`
+	HTTPRequest   HTTPRequest   `toml:"http_request"`
+	WebSearch     WebSearch     `toml:"web_search"`
+	Composio      Composio      `toml:"composio"`
+	Proxy         Proxy         `toml:"proxy"`
+	Browser       Browser       `toml:"browser"`
+	PDF           PDF           `toml:"pdf"`
+	Media         Media         `toml:"media"`
+	Skills        Skills        `toml:"skills"`
+	Plugins       Plugins       `toml:"plugins"`
+	MCP           MCP           `toml:"mcp"`
+	A2A           A2A           `toml:"a2a"`
 	Peripherals   Peripherals   `toml:"peripherals"`
 	Cron          []Job         `toml:"cron"`
 	Watch         []Watch       `toml:"watch"`
@@ -38,6 +54,7 @@ type Config struct {
 	Approvals     Approvals     `toml:"approvals"`
 	HomeAssistant HomeAssistant `toml:"home_assistant"`
 	State         State         `toml:"state"`
+	Metrics       Metrics       `toml:"metrics"`
 
 	Home Home
 	// Path is the config file's, whether or not there is one.
@@ -45,102 +62,10 @@ type Config struct {
 	file tomlfile.File
 }
 
-// MQTT is the [mqtt] table.
-type MQTT struct {
-	Broker      string            `toml:"broker"`
-	Username    string            `toml:"username"`
-	Password    string            `toml:"password"`
-	PasswordEnv string            `toml:"password_env"`
-	CAFile      string            `toml:"ca_file"`
-	CertFile    string            `toml:"cert_file"`
-	KeyFile     string            `toml:"key_file"`
-	KeepAlive   time.Duration     `toml:"keep_alive"`
-	MaxMessage  int               `toml:"max_message"`
-	Listen      string            `toml:"listen"`
-	Users       map[string]string `toml:"users"`
-}
-
-// On reports whether there is a broker to use.
-func (m MQTT) On() bool { return m.Broker != "" || m.Listen != "" }
-
-// Policy is the [policy.*] tables.
-type Policy struct {
-	CLI    Rules `toml:"cli"`
-	Config Rules `toml:"config"`
-	MQTT   Rules `toml:"mqtt"`
-	MCP    Rules `toml:"mcp"`
-	Model  Rules `toml:"model"`
-}
-
-// Rules is one [policy.*] table.
-type Rules struct {
-	Allow []string `toml:"allow"`
-	Ask   []string `toml:"ask"`
-	Deny  []string `toml:"deny"`
-}
-
 // Sandbox is the [sandbox] table.
 type Sandbox struct {
 	Backend               string `toml:"backend"`
 	AllowRemoteUnconfined bool   `toml:"allow_remote_unconfined"`
-}
-
-// Peripherals is the [peripherals] table.
-type Peripherals struct {
-	Enabled bool `toml:"enabled"`
-	// DatasheetDir is ZeroClaw's, and has no effect.
-	DatasheetDir string  `toml:"datasheet_dir"`
-	HistoryBytes int     `toml:"history_bytes"`
-	Boards       []Board `toml:"boards"`
-}
-
-// Board is one [[peripherals.boards]] table.
-type Board struct {
-	Name           string `toml:"name"`
-	Board          string `toml:"board"`
-	Transport      string `toml:"transport"`
-	Path           string `toml:"path"`
-	Serial         string `toml:"serial"`
-	USBPort        string `toml:"usb_port"`
-	Baud           int    `toml:"baud"`
-	BootloaderBaud int    `toml:"bootloader_baud"`
-	Identify       string `toml:"identify"`
-	Way            string `toml:"way"`
-	GDB            string `toml:"gdb"`
-	Drive          string `toml:"drive"`
-	Boot0          string `toml:"boot0"`
-	Reset          string `toml:"reset"`
-
-	ELF  string `toml:"elf"`
-	SVD  string `toml:"svd"`
-	FQBN string `toml:"fqbn"`
-
-	Resident bool              `toml:"resident"`
-	Pins     map[string]string `toml:"pins"`
-	Drivable []string          `toml:"drivable"`
-	SafeHigh []string          `toml:"safe_high"`
-
-	Values     map[string]Value             `toml:"values"`
-	StaleAfter time.Duration                `toml:"stale_after"`
-	Commands   map[string]map[string]string `toml:"commands"`
-
-	Power *Power `toml:"power"`
-	// Format is a uart's, such as "8E1".
-	Format string `toml:"format"`
-}
-
-// Value is one entry of a board's values.
-type Value struct {
-	Key     string `toml:"key"`
-	Pattern string `toml:"pattern"`
-	Unit    string `toml:"unit"`
-}
-
-// Power is a board's power table: a host GPIO, or a command for each state.
-type Power struct {
-	GPIO string   `toml:"gpio"`
-	On   []string `toml:"on"`
-	Off  []string `toml:"off"`
 }
 
 // Load reads the file at path or, if path is empty, the one in home, which need

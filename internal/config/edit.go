@@ -52,26 +52,19 @@ func Edit(home Home, path string, change func(*Draft) error) error {
 	if path == "" {
 		path = home.Config()
 	}
-	return rewrite(path, func(text []byte) ([]byte, error) {
-		settings, err := Parse(home, path, text)
+	return rewrite(path, func(r *revision) error {
+		settings, err := Parse(home, path, r.text)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		draft := &Draft{settings, splitDocument(text)}
+		draft := &Draft{settings, splitDocument(r.text)}
 		if err := change(draft); err != nil {
-			return nil, err
+			return err
 		}
-		return draft.text.bytes(), nil
+		r.text = draft.text.bytes()
+		return nil
 	})
 }
-
-// BoardNamed finds a board's index, or -1.
-func (c *Config) BoardNamed(name string) int {
-	return slices.IndexFunc(c.Peripherals.Boards, func(b Board) bool { return strings.EqualFold(b.Name, name) })
-}
-
-// FreeName is the name that a further board of this kind gets by default.
-func (c *Config) FreeName(id string) string { return c.defaultName(id) }
 
 // AddBoard adds a [[peripherals.boards]] entry at the end.
 func (d *Draft) AddBoard(entry []Setting) error {

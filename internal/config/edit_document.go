@@ -10,6 +10,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 )
 
 const boardsKey = "peripherals.boards"
@@ -39,11 +41,7 @@ func splitDocument(file []byte) document {
 	}
 	whole := string(file)
 	if d.utf16 != nil {
-		var units []uint16
-		for ; len(file) >= 2; file = file[2:] {
-			units = append(units, d.utf16.Uint16(file))
-		}
-		whole = string(utf16.Decode(units))
+		whole, _ = plaintext.Collect(plaintext.UTF16(file[:len(file)&^1], d.utf16))
 	}
 	rest := strings.TrimLeft(whole, "\ufeff")
 	body := strings.TrimRight(rest, "\x1a\x00")

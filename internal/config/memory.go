@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"time"
 )
 
@@ -9,7 +10,9 @@ const EmbeddingKey = "memory.embedding"
 
 // Memory is the [memory] table.
 type Memory struct {
-	Embedding Embedding `toml:"embedding"`
+	MaxMemories int       `toml:"max_memories"`
+	MaxBytes    int       `toml:"max_bytes"`
+	Embedding   Embedding `toml:"embedding"`
 }
 
 // Embedding is the [memory.embedding] table.
@@ -40,5 +43,9 @@ func (c *Config) CheckMemory() error {
 	case e.MinSimilarity > 99, e.MinSimilarity < 1 && c.Has(EmbeddingKey+".min_similarity"):
 		return c.Faultf(EmbeddingKey+".min_similarity", "use 1 to 99", "min_similarity cannot be %d", e.MinSimilarity)
 	}
-	return c.checkVariable(EmbeddingKey+".api_key_env", c.Memory.Embedding.APIKeyEnv)
+	return cmp.Or(
+		c.CheckCount("memory.max_memories", c.Memory.MaxMemories, 1, 200_000),
+		c.CheckCount("memory.max_bytes", c.Memory.MaxBytes, 1<<20, 256<<20),
+		c.checkVariable(EmbeddingKey+".api_key_env", c.Memory.Embedding.APIKeyEnv),
+	)
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"reflect"
 	"strings"
 	"time"
 )
@@ -33,8 +32,8 @@ type Endpoint struct {
 }
 
 func (c *Config) checkModel() error {
-	if m := c.Model; m.MaxRounds > 100 || m.MaxRounds == 0 && c.file.Has("model.max_rounds") {
-		return c.Faultf("model.max_rounds", "use 1 to 100", "max_rounds cannot be %d", m.MaxRounds)
+	if err := c.CheckCount("model.max_rounds", c.Model.MaxRounds, 1, 100); err != nil {
+		return err
 	}
 	_, err := c.ResolveModel("model", c.Model)
 	return err
@@ -93,28 +92,4 @@ func TableName(key string) string {
 		}
 	}
 	return strings.Join(parts, ".")
-}
-
-// keyVariables finds every api_key_env, so that a new table cannot be forgotten.
-func (c *Config) keyVariables() []string {
-	variables := []string{anthropicVariable, "OPENAI_API_KEY", "OPENROUTER_API_KEY"} // defaults of [model] and [[agents]]
-	var search func(reflect.Value)
-	search = func(value reflect.Value) {
-		switch value = reflect.Indirect(value); value.Kind() {
-		case reflect.Slice:
-			for _, item := range value.Seq2() {
-				search(item)
-			}
-		case reflect.Struct:
-			for field, item := range value.Fields() {
-				if strings.HasSuffix(field.Tag.Get("toml"), "api_key_env") {
-					variables = append(variables, item.String())
-				} else if field.IsExported() {
-					search(item)
-				}
-			}
-		}
-	}
-	search(reflect.ValueOf(c))
-	return variables
 }

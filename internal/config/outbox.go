@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -61,10 +60,10 @@ type Pushover struct {
 func (c *Config) CheckOutbox() error {
 	p := c.Channels.Pushover
 	err := cmp.Or(
-		c.within("outbox.max_messages", c.Outbox.MaxMessages, 1, 100_000, "use 1 to 100000"),
-		c.within("outbox.max_bytes", c.Outbox.MaxBytes, 1024, 256<<20, "use 1024 to 268435456"),
-		c.within("channels.pushover.retry", int(p.Retry.Seconds()), 30, 3*3600, `use "30s" to "3h"`),
-		c.within("channels.pushover.expire", int(p.Expire.Seconds()), 30, 3*3600, `use "30s" to "3h"`),
+		c.CheckCount("outbox.max_messages", c.Outbox.MaxMessages, 1, 200_000),
+		c.CheckCount("outbox.max_bytes", c.Outbox.MaxBytes, 1024, 256<<20),
+		c.CheckTime("channels.pushover.retry", p.Retry, 30*time.Second, 3*time.Hour),
+		c.CheckTime("channels.pushover.expire", p.Expire, 30*time.Second, 3*time.Hour),
 		c.checkSecret("channels.pushover.token", p.Token, p.TokenEnv),
 		c.checkSecret("channels.pushover.user_key", p.UserKey, p.UserKeyEnv),
 		c.checkHook("channels.webhook", c.Channels.Webhook.Hook),
@@ -88,24 +87,6 @@ func (c *Config) CheckOutbox() error {
 	return err
 }
 
-func (c *Config) within(key string, value, least, most int, fix string) error {
-	if c.Has(key) && (value < least || value > most) {
-		return c.Faultf(key, fix, "%s is out of range", key)
-	}
-	return nil
-}
-
-// checkSecret is for a key that has a twin with _env.
-func (c *Config) checkSecret(key, value, variable string) error {
-	if value != "" && variable != "" {
-		return c.Faultf(key+"_env", "keep one of them", "both %s and %s_env are set", key, key[strings.LastIndex(key, ".")+1:])
-	}
-	if hasControl(value) {
-		return c.Faultf(key, "write it on one line", "%s has a control character", key)
-	}
-	return c.checkVariable(key+"_env", variable)
-}
-
 func (c *Config) checkHook(table string, hook Hook) error {
 	for _, name := range slices.Sorted(maps.Keys(hook.Headers)) {
 		own := slices.Contains([]string{"host", "content-length", "transfer-encoding", "connection", "idempotency-key"}, strings.ToLower(name))
@@ -117,25 +98,4 @@ func (c *Config) checkHook(table string, hook Hook) error {
 		}
 	}
 	return cmp.Or(c.checkSecret(table+".url", hook.URL, hook.URLEnv), c.checkSecret(table+".token", hook.Token, hook.TokenEnv))
-}
-
-func hasControl(text string) bool {
-	return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == 0x7f })
-}
-
-// Environ is this process's environment without the variables that hold its secrets.
-func (c *Config) Environ() []string {
-	hook, p := c.Channels.Webhook, c.Channels.Pushover
-	secrets := []string{
-		WebhookVariable, PushoverTokenVariable, PushoverUserVariable,
-		hook.URLEnv, hook.TokenEnv, p.TokenEnv, p.UserKeyEnv, c.MQTT.PasswordEnv,
-	}
-	secrets = append(secrets, c.keyVariables()...)
-	for _, hook := range hook.Recipients {
-		secrets = append(secrets, hook.URLEnv, hook.TokenEnv)
-	}
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(secrets, name)
-	})
 }

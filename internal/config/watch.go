@@ -31,8 +31,8 @@ type Watch struct {
 	StaleAfter string `toml:"stale_after" json:"stale_after"`
 
 	WatchAction
-	OnClear *WatchAction   `toml:"on_clear" json:"on_clear"`
-	Deliver *WatchDelivery `toml:"deliver" json:"deliver"`
+	OnClear *WatchAction `toml:"on_clear" json:"on_clear"`
+	Deliver *Destination `toml:"deliver" json:"deliver"`
 }
 
 // Poll is a watch's poll table.
@@ -52,8 +52,8 @@ type WatchAction struct {
 	Message         string           `toml:"message" json:"message"`
 }
 
-// WatchDelivery is a watch's deliver table.
-type WatchDelivery struct {
+// Destination is the deliver table of a watch, or of [Approvals].
+type Destination struct {
 	Channel   string `toml:"channel" json:"channel"`
 	Recipient string `toml:"recipient" json:"recipient"`
 }

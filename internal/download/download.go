@@ -40,11 +40,13 @@ type Request struct {
 	Limit int64
 	// Folder keeps unfinished downloads for later calls. Empty keeps nothing.
 	Folder string
+	// Proxy chooses a request's proxy. The default is the environment's.
+	Proxy func(*http.Request) (*url.URL, error)
 }
 
 // Fetch returns the file's bytes, and only if they have the hash asked for.
 func Fetch(ctx context.Context, request Request) ([]byte, error) {
-	return fetch(ctx, netguard.Guard{AllowPrivate: request.AllowPrivate}, request)
+	return fetch(ctx, netguard.Guard{AllowPrivate: request.AllowPrivate, Proxy: request.Proxy}, request)
 }
 
 type transfer struct {

@@ -5,10 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 )
 
 // The bounds on a folder of unfinished downloads.
@@ -96,7 +97,7 @@ func prune(folder string) {
 			files = append(files, info)
 		}
 	}
-	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	sorting.Sort(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	count, size := 0, int64(0)
 	for _, file := range files {
 		if count == maxKeptFiles || size+file.Size() > maxKeptBytes || time.Since(file.ModTime()) > maxKeptAge {

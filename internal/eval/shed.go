@@ -34,10 +34,11 @@ name = %q
 api_key_env = %q
 max_rounds = %d
 max_tokens = %d
+timeout = %q
 `
 
 func (e endpoint) config() string {
-	text := fmt.Sprintf(configText, e.planner, e.provider, e.url, e.name, e.keyVariable, e.rounds, e.maxTokens)
+	text := fmt.Sprintf(configText, e.planner, e.provider, e.url, e.name, e.keyVariable, e.rounds, e.maxTokens, e.timeout)
 	if e.temperature >= 0 {
 		text += fmt.Sprintf("temperature = %f\n", e.temperature)
 	}

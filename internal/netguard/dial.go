@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"time"
@@ -17,6 +18,24 @@ const (
 	headStart    = 300 * time.Millisecond
 	maxPerFamily = 4
 )
+
+// Connect makes a judged TCP connection to HOST:PORT, for a protocol other than HTTP or
+// for another program's. scheme, "http" or "https", chooses the proxy.
+func (g Guard) Connect(ctx context.Context, scheme, address string) (net.Conn, error) {
+	g = g.withDefaults()
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	proxy, err := g.Proxy(&http.Request{URL: &url.URL{Scheme: scheme, Host: address}})
+	switch {
+	case err != nil:
+		return nil, unusableProxy(err)
+	case !g.AllowPrivate:
+		return g.connect(context.WithValue(ctx, proxyKey{}, proxy), "tcp", address)
+	case proxy != nil:
+		return g.tunnel(ctx, proxy, address)
+	}
+	return g.Dial(ctx, "tcp", address)
+}
 
 func (g Guard) connect(ctx context.Context, _, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)

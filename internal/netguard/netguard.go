@@ -8,6 +8,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net"
 	"net/http"
 	"net/netip"
@@ -84,8 +85,8 @@ type proxyKey struct{}
 
 func (g guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 	proxy, err := g.proxy(request)
-	if err != nil { // its text may hold the proxy's password
-		err = tools.Errorf(tools.Unavailable, "the proxy setting is not usable").WithHint("check HTTPS_PROXY and HTTP_PROXY")
+	if err != nil {
+		err = unusableProxy(err)
 	} else {
 		err = check(request.URL)
 	}
@@ -95,7 +96,17 @@ func (g guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
-	return g.Transport.RoundTrip(request.WithContext(context.WithValue(request.Context(), proxyKey{}, proxy)))
+	request = request.WithContext(context.WithValue(request.Context(), proxyKey{}, proxy))
+	request.URL = withQueryEscaped(request.URL)
+	return g.Transport.RoundTrip(request)
+}
+
+// unusableProxy stands for a cause that is not ours, whose text may hold the proxy's password.
+func unusableProxy(cause error) error {
+	if ours, ok := errors.AsType[*tools.Error](cause); ok {
+		return tools.Errorf(tools.Unavailable, "%s", ours.Message).WithHint("%s; %s", ours.Hint, checkProxy)
+	}
+	return tools.Errorf(tools.Unavailable, "the proxy setting is not usable").WithHint(checkProxy)
 }
 
 func checkRedirect(next *http.Request, earlier []*http.Request) error {

@@ -15,16 +15,18 @@ import (
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
+const checkProxy = "check [proxy] in config.toml, or HTTPS_PROXY and HTTP_PROXY"
+
 // tunnel has a proxy connect to an address. It serves plain http too: given a
 // name, the proxy would look it up again and might get another answer.
 func (g Guard) tunnel(ctx context.Context, proxy *url.URL, target string) (net.Conn, error) {
-	port := map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}[proxy.Scheme]
+	port := proxyPort(proxy.Scheme)
 	if port == "" {
 		return nil, tools.Errorf(tools.Unavailable, "the proxy's kind is not known").WithHint("use an http, https or socks5 proxy")
 	}
 	conn, err := g.Dial(ctx, "tcp", net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), port)))
 	if err != nil {
-		return nil, Explain(err).WithHint("that is the proxy: check HTTPS_PROXY and HTTP_PROXY")
+		return nil, Explain(err).WithHint("that is the proxy: " + checkProxy)
 	}
 	if proxy.Scheme == "https" {
 		conn = tls.Client(conn, &tls.Config{ServerName: proxy.Hostname(), RootCAs: g.Roots})
@@ -55,13 +57,17 @@ func askHTTP(conn net.Conn, proxy *url.URL, target string) error {
 	if err := request.Write(conn); err != nil {
 		return err
 	}
-	// The buffer swallows nothing, since in HTTP and TLS the client speaks first.
-	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxHeader)), request) //nolint:bodyclose // the body is the tunnel
+	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(bytewise{conn}, maxHeader)), request) //nolint:bodyclose // the body is the tunnel
 	if err != nil {
 		return err
 	}
 	return checkTunnel(target, response)
 }
+
+// bytewise keeps a buffer from swallowing the greeting of a server that speaks first.
+type bytewise struct{ io.Reader }
+
+func (b bytewise) Read(p []byte) (int, error) { return b.Reader.Read(p[:min(1, len(p))]) }
 
 func checkTunnel(target string, response *http.Response) error {
 	status := response.StatusCode
@@ -73,7 +79,7 @@ func checkTunnel(target string, response *http.Response) error {
 		refusal.Code = Unreachable
 		return refusal.WithHint("check the URL, and try again")
 	case status == http.StatusProxyAuthRequired:
-		return refusal.WithHint("put its login in HTTPS_PROXY and HTTP_PROXY")
+		return refusal.WithHint("put its login in the proxy's URL: " + checkProxy)
 	}
 	return refusal.WithHint("it must allow CONNECT to that address and port; many allow only https, and with allow_private it is asked by name")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -45,6 +46,22 @@ func check(u *url.URL) error {
 		return badURL("has a port outside 1 to 65535")
 	}
 	return nil
+}
+
+// withQueryEscaped encodes what a browser would. net/http sends a query as it was
+// written, and a space in it breaks the request.
+func withQueryEscaped(u *url.URL) *url.URL {
+	var query []byte
+	for _, b := range []byte(u.RawQuery) {
+		if b == ' ' || b > '~' || b == '"' || b == '<' || b == '>' {
+			query = fmt.Appendf(query, "%%%02X", b)
+		} else {
+			query = append(query, b)
+		}
+	}
+	escaped := *u
+	escaped.RawQuery = string(query)
+	return &escaped
 }
 
 func badURL(fault string) error {

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -63,6 +64,25 @@ func Fill(args json.RawMessage, values map[string]json.RawMessage) (json.RawMess
 		return r.In(decoded[r[0]])
 	}}
 	return f.fill(args)
+}
+
+// StandIns builds values, by root, that have value wherever a placeholder looks. They
+// let a call be tried at the gate before the real ones are known.
+func StandIns(used []Reference, value any) map[string]any {
+	roots := map[string]any{}
+	for _, path := range used {
+		holder, last := roots, path[len(path)-1]
+		for _, field := range path[:len(path)-1] {
+			if _, isObject := holder[field].(map[string]any); !isObject {
+				holder[field] = map[string]any{}
+			}
+			holder = holder[field].(map[string]any)
+		}
+		if holder[last] == nil { // or another looks inside it
+			holder[last] = value
+		}
+	}
+	return roots
 }
 
 // In follows the reference from its root's value, which is decoded JSON.
@@ -115,7 +135,7 @@ func (f *filler) fill(args json.RawMessage) (json.RawMessage, error) {
 	if tree, err = f.walk(nil, tree); err != nil {
 		return nil, err
 	}
-	return encode(tree), nil
+	return jsontext.Of(tree), nil
 }
 
 func (f *filler) walk(keys []string, value any) (_ any, err error) {
@@ -154,7 +174,7 @@ func (f *filler) fillText(keys []string, text string) (any, error) {
 		}
 		shown, isText := value.(string)
 		if !isText {
-			shown = string(encode(value))
+			shown = string(jsontext.Of(value))
 		}
 		if f.size += len(shown); f.size > maxFilled {
 			return nil, tools.Errorf(tools.TooLarge, "the placeholders bring in more than %d bytes", maxFilled).WithHint("name a smaller field")
@@ -202,16 +222,6 @@ func (f *filler) next(text string) (before string, reference Reference, after st
 }
 
 func decode(text []byte) (value any, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	err = decoder.Decode(&value)
+	err = jsontext.Decode(text, &value)
 	return value, err
-}
-
-func encode(value any) json.RawMessage {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it has just come from JSON
-	return bytes.TrimSpace(text.Bytes())
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/placeholder"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -116,4 +117,11 @@ func FuzzFill(f *testing.F) {
 			t.Errorf("Find missed a placeholder in %s", args)
 		}
 	})
+}
+
+func TestStandInsServeEveryPlaceholderInAnyOrder(t *testing.T) {
+	used := []placeholder.Reference{placeholder.Parse("steps.a.b"), placeholder.Parse("steps.a"), placeholder.Parse("value"), placeholder.Parse("value.c[0]")}
+	if got := string(jsontext.Of(placeholder.StandIns(used, 1))); got != `{"steps":{"a":{"b":1}},"value":{"c":{"0":1}}}` {
+		t.Errorf("got %s", got)
+	}
 }

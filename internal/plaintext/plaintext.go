@@ -1,10 +1,13 @@
-// Package plaintext undoes what editors and shells add to a text file.
+// Package plaintext decodes a text file and undoes what editors and shells add to it, makes a
+// stranger's text safe to show, and cuts text to size.
 package plaintext
 
 import (
 	"bytes"
 	"encoding/binary"
-	"unicode/utf16"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Clean returns text as UTF-8 with LF line ends, no byte order mark and no DOS
@@ -27,9 +30,49 @@ func Clean(text []byte) []byte {
 }
 
 func fromUTF16(text []byte, order binary.ByteOrder) []byte {
-	units := make([]uint16, len(text)/2)
-	for i := range units {
-		units[i] = order.Uint16(text[2*i:])
+	// An odd last byte is a line end or an end-of-file mark that another tool added.
+	decoded, _ := Collect(UTF16(text[:len(text)&^1], order))
+	return []byte(decoded)
+}
+
+// Printable drops what could drive a terminal, or hide from a person text that a model
+// would read. It keeps LF, tabs, and the joiners that emoji and some scripts need. The
+// result is valid UTF-8.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n' || r == '\t' || r >= ' ' && r <= '~' || r == '\u200c' || r == '\u200d':
+		case unicode.In(r, unicode.Cc, unicode.Cf, unicode.Co, unicode.Other_Default_Ignorable_Code_Point):
+			return -1
+		}
+		return r
+	}, text)
+}
+
+// OneLine is [Printable] with one space for each run of white space, and none at the ends.
+func OneLine(text string) string {
+	var line strings.Builder
+	for word := range strings.FieldsSeq(text) {
+		if word = Printable(word); word != "" {
+			line.WriteByte(' ')
+			line.WriteString(word)
+		}
 	}
-	return []byte(string(utf16.Decode(units)))
+	return strings.TrimPrefix(line.String(), " ")
+}
+
+// Shorten cuts text to limit bytes, between characters, and then adds an ellipsis.
+func Shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+// Fit cuts text so that, with its ellipsis, it has at most that many characters.
+func Fit(text string, characters int) string {
+	if utf8.RuneCountInString(text) <= characters {
+		return text
+	}
+	return string([]rune(text)[:characters-1]) + "…"
 }

@@ -18,3 +18,17 @@ func TestEveryWayOfSavingGivesTheSameText(t *testing.T) {
 		}
 	}
 }
+
+func TestAStrangersTextIsMadeSafeToShow(t *testing.T) {
+	for name, test := range map[string]struct{ text, printable, line string }{
+		"white space":    {" a\r\n\tb\rc\u00a0 ", " a\n\tbc\u00a0 ", "a b c"},
+		"an escape":      {"a \x1b \x1b[2Jb\u009b", "a  [2Jb", "a [2Jb"},
+		"hidden letters": {"\ufeffa\u202e\U000e0041\u200b\u3164\ue000b", "ab", "ab"},
+		"joiners":        {"👩\u200d🔧 می\u200cشود", "👩\u200d🔧 می\u200cشود", "👩\u200d🔧 می\u200cشود"},
+		"not UTF-8":      {"a\xffb", "a\ufffdb", "a\ufffdb"},
+	} {
+		if printable, line := Printable(test.text), OneLine(test.text); printable != test.printable || line != test.line {
+			t.Errorf("%s: got %q and %q", name, printable, line)
+		}
+	}
+}

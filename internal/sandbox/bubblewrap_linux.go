@@ -58,7 +58,11 @@ func startBubblewrap(j *job) (*exec.Cmd, error) {
 			args = append(args, "--symlink", target, view.path)
 		}
 	}
-	args = append(args, "--bind", j.workspace, j.workspace, "--chdir", j.workspace,
+	bind := "--bind"
+	if j.ReadOnly {
+		bind = "--ro-bind"
+	}
+	args = append(args, bind, j.workspace, j.workspace, "--chdir", j.Dir,
 		"--remount-ro", "/dev", "--remount-ro", "/", "--")
 	cmd := j.command(append(args, j.Args...))
 	cmd.ExtraFiles = append(cmd.ExtraFiles, filter)

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"os"
 	"strconv"
@@ -21,6 +22,13 @@ const markLimit = unix.RLIMIT_LOCKS
 type family struct {
 	mark uint64
 }
+
+// endFamily is [family.end] for the starter's watcher, which is itself a member. It
+// looks three times, for what forks meanwhile.
+const endFamily = `read -r self line </proc/self/stat
+[ "$mark" = 0 ] || for pass in 1 2 3; do for file in $(grep -ls "^Max file locks .* $mark " /proc/[0-9]*/limits); do
+file=${file%/*}; [ "$file" = "/proc/$self" ] || kill -s KILL "${file##*/}"; done; done
+`
 
 // adopt marks a process that has not begun its work. If the host forbids that,
 // its process group is all there is to end.
@@ -43,18 +51,30 @@ func (f family) end() {
 // sweep reports whether to look again: a member still runs, or is new and so
 // may have forked since the list was read.
 func (f family) sweep(killed map[int]bool) (again bool) {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		var limit unix.Rlimit
-		if err != nil || unix.Prlimit(pid, markLimit, nil, &limit) != nil || limit.Max != f.mark {
-			continue
-		}
+	for pid := range f.members() {
 		_ = unix.Kill(pid, unix.SIGKILL) // it may have just ended
 		again = again || !killed[pid] || running(pid)
 		killed[pid] = true
 	}
 	return again
+}
+
+func (f family) members() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		proc, err := os.Open("/proc")
+		if err != nil {
+			return
+		}
+		defer proc.Close()
+		entries, _ := proc.Readdirnames(-1)
+		for _, entry := range entries {
+			pid, err := strconv.Atoi(entry)
+			var limit unix.Rlimit
+			if err == nil && unix.Prlimit(pid, markLimit, nil, &limit) == nil && limit.Max == f.mark && !yield(pid) {
+				return
+			}
+		}
+	}
 }
 
 // running is false for a process that has ended, collected or not.

@@ -15,8 +15,16 @@ func backends() []backend {
 func howToGet(string) string { return "run edgeclaw on Linux" }
 
 // Here the process group is all that holds a command's processes together.
-type family struct{}
+type family struct{ mark uint64 }
+
+const endFamily = ""
 
 func adopt(int) family { return family{} }
 
 func (family) end() {}
+
+type meter struct{ family }
+
+func (meter) memory() int64 { return 0 }
+
+func (meter) unsharedMemory() int64 { return 0 }

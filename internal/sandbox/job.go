@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -21,9 +22,10 @@ const windUp = 2 * time.Second
 
 // starter stands in front of every command. It waits for a line on descriptor
 // 3, so that nothing untrusted runs before we are ready. It then leaves a
-// watcher there, which ends the process group if edgeclaw itself dies.
-const starter = `read -r line <&3 || exit 125
-(trap '' HUP INT TERM; { read -r line <&3; kill -s KILL 0; } >/dev/null 2>&1 &)
+// watcher there, which ends the family and the process group if edgeclaw itself
+// dies. The line is the family's mark, or 0.
+const starter = `read -r mark <&3 || exit 125
+(trap '' HUP INT TERM; { read -r line <&3; ` + endFamily + `kill -s KILL 0; } >/dev/null 2>&1 &)
 exec "$@" 3<&-`
 
 // A job is one run of a command.
@@ -40,16 +42,20 @@ func (s *Sandbox) prepare(with backend, command Command) (_ *job, err error) {
 	if j.workspace, err = s.workspace.Dir(); err != nil {
 		return nil, err
 	}
+	if j.Dir, err = startingFolder(j.workspace, command.Dir); err != nil {
+		return nil, err
+	}
 	if with.name != None {
-		hidden, err := resolveHidden(s.hide, j.workspace)
-		if err != nil {
+		if j.readable, err = s.views(j); err != nil {
 			return nil, err
 		}
-		j.readable = without(s.system(), hidden)
 	}
 	if j.temp, err = os.MkdirTemp("", "edgeclaw-"); err != nil {
 		return nil, tools.Errorf(tools.Unavailable, "a command needs a temporary folder: %v", err).
 			WithHint("make room there, or set TMPDIR to a writable folder")
+	}
+	if command.NoWorkspace {
+		j.workspace, j.Dir, j.ReadOnly = j.temp, j.temp, false
 	}
 	return j, nil
 }
@@ -77,11 +83,9 @@ func (j *job) cleanUp() {
 // no terminal.
 func (j *job) command(args []string) *exec.Cmd {
 	cmd := exec.Command("/bin/sh", append([]string{"-c", starter, "edgeclaw"}, args...)...)
-	cmd.Dir = j.workspace
-	cmd.Env = []string{
-		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-		"HOME=" + j.workspace, "TMPDIR=" + j.temp, "LANG=C.UTF-8", "TERM=dumb",
-	}
+	cmd.Dir = j.Dir
+	cmd.Env = []string{"PATH=" + childPath, "HOME=" + j.workspace, "TMPDIR=" + j.temp, "LANG=C.UTF-8", "TERM=dumb"}
+	cmd.Env = append(cmd.Env, j.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = j.stdin, j.stdout, j.stderr, []*os.File{j.lifeline}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd
@@ -112,14 +116,19 @@ func (j *job) run(ctx context.Context, with backend) (Result, error) {
 		return Result{}, err
 	}
 
+	if j.Started != nil {
+		j.Started(with.name)
+	}
 	var copying sync.WaitGroup
 	copying.Go(func() { drain(j.Stdout, stdout) })
 	copying.Go(func() { drain(j.Stderr, stderr) })
-	copying.Go(func() {
+	go func() {
 		defer stdin.Close()
-		_, _ = stdin.WriteString(j.Stdin) // a command need not read it
-	})
-	code, err := supervise(ctx, cmd, lifeline)
+		if _, err := stdin.WriteString(j.Stdin); err == nil && j.Input != nil { // a command need not read it
+			_, _ = io.Copy(stdin, j.Input)
+		}
+	}()
+	code, err := supervise(ctx, cmd, lifeline, j.SpareDetached && with.name == None, j.Memory)
 	stdin.Close()
 	_ = stdout.SetReadDeadline(time.Now().Add(windUp))
 	_ = stderr.SetReadDeadline(time.Now().Add(windUp))
@@ -152,15 +161,27 @@ func drain(to io.Writer, from io.Reader) {
 }
 
 // supervise lets a started command go, and returns when nothing of it is left.
-func supervise(ctx context.Context, cmd *exec.Cmd, lifeline io.Writer) (exitCode int, _ error) {
+func supervise(ctx context.Context, cmd *exec.Cmd, lifeline io.Writer, spareDetached bool, memory int64) (exitCode int, _ error) {
 	pid := cmd.Process.Pid
-	family := adopt(pid)
-	defer family.end()
+	var family family
+	if !spareDetached {
+		family = adopt(pid)
+		defer family.end()
+	}
 	// The watcher is in the group, so its number is not reused before this runs.
 	killGroup := sync.OnceFunc(func() { _ = syscall.Kill(-pid, syscall.SIGKILL) })
 	defer killGroup()
-	_, _ = io.WriteString(lifeline, "\n") // if the starter has died, Wait says how
-	stop := context.AfterFunc(ctx, killGroup)
+	_, _ = fmt.Fprintln(lifeline, family.mark) // if the starter has died, Wait says how
+	running, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	if memory > 0 && family.mark != 0 {
+		go func() {
+			if family.outgrows(running, memory) {
+				end(ErrMemory)
+			}
+		}()
+	}
+	stop := context.AfterFunc(running, killGroup)
 	err := cmd.Wait()
 	interrupted := !stop()
 	if cmd.ProcessState == nil {
@@ -171,7 +192,7 @@ func supervise(ctx context.Context, cmd *exec.Cmd, lifeline io.Writer) (exitCode
 		exitCode = 128 + int(status.Signal())
 	}
 	if interrupted {
-		return exitCode, ctx.Err()
+		return exitCode, cmp.Or(ctx.Err(), context.Cause(running))
 	}
 	return exitCode, nil
 }

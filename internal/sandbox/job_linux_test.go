@@ -81,7 +81,7 @@ func TestCommandDiesWithTheDaemon(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, name)
 			must(t, syscall.Mkfifo(s.dir+"/tether", 0o600))
-			daemon := exec.Command(s.self, "act", "daemon", name, s.dir, "exec 5>tether; sleep 600 & sleep 600")
+			daemon := exec.Command(s.self, "act", "daemon", name, s.dir, `setsid sh -c 'exec 5>tether; sleep 600 & sleep 600' & sleep 600`)
 			daemon.Env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + t.TempDir()}
 			must(t, daemon.Start())
 			tether, err := os.Open(s.dir + "/tether") // waits for the command

@@ -129,6 +129,9 @@ func newRuleset(j *job, version int) (int, error) {
 		}
 	}
 	grants[j.workspace], grants[j.temp] = ownFolder, ownFolder
+	if j.ReadOnly {
+		grants[j.workspace] = readFolder
+	}
 	for path, access := range grants {
 		err := allow(int(fd), path, access&handled.Handled_access_fs)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {

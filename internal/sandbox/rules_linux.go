@@ -28,6 +28,10 @@ func commonRules(network bool) []rule {
 		refuse("add_key", unix.ENOSYS),
 		refuse("request_key", unix.ENOSYS),
 		refuse("keyctl", unix.ENOSYS),
+		// Limits may be read. The family's mark may not be shed: its memory is counted by it.
+		permit("prlimit64", arg(2).is(0), arg(2).upperHalf().is(0)),
+		refuse("prlimit64", unix.EPERM, arg(1).is(markLimit)),
+		refuse("setrlimit", unix.EPERM, arg(0).is(markLimit)),
 	)
 }
 
@@ -40,12 +44,8 @@ func landlockGaps(version, parent int) []rule {
 		refuse("open", unix.EACCES, arg(1).bits(unix.O_ACCMODE).is(ioctlOnly)),
 		refuse("openat", unix.EACCES, arg(2).bits(unix.O_ACCMODE).is(ioctlOnly)),
 		refuse("openat2", unix.ENOSYS), // its flags are behind a pointer
-		// Limits may be read. They may not be set on another process, which could
-		// end it, nor may the family's mark be shed.
-		permit("prlimit64", arg(2).is(0), arg(2).upperHalf().is(0)),
+		// A limit may not be set on another process, which could end it.
 		refuse("prlimit64", unix.EPERM, arg(0).isNot(0)),
-		refuse("prlimit64", unix.EPERM, arg(1).is(markLimit)),
-		refuse("setrlimit", unix.EPERM, arg(0).is(markLimit)),
 	}
 	if version < sinceTruncate {
 		rules = append(rules,

@@ -69,6 +69,28 @@ type Command struct {
 	Network bool
 	// Stdin is all of its input. Unlike Args, it is not in the process list.
 	Stdin string
+	// Input, unless nil, follows Stdin. Run does not wait for a read of it that is under way.
+	Input io.Reader
+	// Env adds NAME=VALUE entries to the child's few. The programs that confine it get
+	// them too, so a caller must never choose a name.
+	Env []string
+	// Dir is the folder of the workspace in which it starts. Empty is the top.
+	Dir string
+	// Started, unless nil, is told the backend once the command has a process.
+	Started func(backend string)
+	// SpareDetached lets an unconfined program's helpers live on if they have left its
+	// process group, as those do that clean up after a container.
+	SpareDetached bool
+	// ReadOnly keeps a confined child from writing the workspace.
+	ReadOnly bool
+	// NoWorkspace gives it an empty folder of its own in the workspace's place.
+	NoWorkspace bool
+	// Reveal lists folders that a confined child may read, even inside a hidden one, such
+	// as that of its own code. One that holds a hidden path is refused.
+	Reveal []string
+	// Memory, unless 0, is the bytes that it and all that it starts may hold, on Linux.
+	// Past that it ends with [ErrMemory].
+	Memory int64
 	// Stdout and Stderr are written to at the same time. Nil discards.
 	Stdout, Stderr io.Writer
 }
@@ -93,11 +115,29 @@ func New(options Options) *Sandbox {
 // Check returns nil if children are confined, and otherwise a [*tools.Error]
 // that says why not and what to do.
 func (s *Sandbox) Check() error {
-	_, whyNone, err := s.choose(context.Background())
-	if err != nil {
-		return tools.AsError(err)
-	}
+	_, whyNone := s.InForce(context.Background())
 	return whyNone
+}
+
+// InForce names the backend that a command would run under now. The name is [None]
+// if it would run unconfined, and "" if it would be refused. In both cases whyNone
+// is a [*tools.Error] that says why and what to do.
+func (s *Sandbox) InForce(ctx context.Context) (name string, whyNone error) {
+	chosen, whyNone, err := s.choose(ctx)
+	if err != nil {
+		return "", tools.AsError(err)
+	}
+	return chosen.name, whyNone
+}
+
+// Shareable returns the workspace's path, for what confines a command by other means.
+// It fails if a hidden path is in it.
+func (s *Sandbox) Shareable() (string, error) {
+	dir, err := s.workspace.Dir()
+	if err == nil {
+		_, err = resolveHidden(s.hide, dir)
+	}
+	return dir, err
 }
 
 // Run runs a command until it exits or ctx ends, and then ends whatever it

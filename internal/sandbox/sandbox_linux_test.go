@@ -53,6 +53,9 @@ func TestChoiceOfBackend(t *testing.T) {
 			if err := box.Check(); (err == nil) != (test.check == "") || !strings.Contains(says(err), test.check) {
 				t.Errorf("Check says %q, want %q", says(err), test.check)
 			}
+			if name, err := box.InForce(t.Context()); name != test.runs || !strings.Contains(says(err), test.check) {
+				t.Errorf("InForce says %q, %q", name, says(err))
+			}
 			if result, err := box.Run(t.Context(), script(":")); result.Backend != test.runs || (err != nil) != (test.runs == "") {
 				t.Errorf("got %+v, %v; want %q", result, err, test.runs)
 			}

@@ -1,12 +1,14 @@
 package sandbox
 
 import (
+	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -31,6 +33,45 @@ func systemPaths() []string {
 		}
 	}
 	return paths
+}
+
+// views is all that a job may read beside its workspace.
+func (s *Sandbox) views(j *job) ([]view, error) {
+	hidden, err := resolveHidden(s.hide, j.workspace)
+	if err != nil {
+		return nil, err
+	}
+	if j.NoWorkspace {
+		hidden = append(hidden, j.workspace)
+	}
+	views := without(s.system(), hidden)
+	for _, given := range j.Reveal {
+		folder, err := filepath.Abs(given)
+		if err != nil {
+			return nil, err
+		}
+		target, _ := resolve(folder)
+		if slices.ContainsFunc(hidden, func(secret string) bool { return within(secret, target) }) {
+			return nil, tools.Errorf(tools.Unavailable, "%s holds what must be hidden from a program", given).WithHint("give the program a folder of its own")
+		}
+		views = append(views, view{folder, fs.ModeDir})
+	}
+	return views, nil
+}
+
+// Hides reports whether a command would be kept from reading the file at this absolute path.
+func (s *Sandbox) Hides(ctx context.Context, path string) (bool, error) {
+	chosen, _, err := s.choose(ctx)
+	if err != nil || chosen.name == None {
+		return false, err
+	}
+	dir, err := s.workspace.Dir()
+	if err != nil {
+		return false, err
+	}
+	views, err := s.views(&job{workspace: dir})
+	target, _ := resolve(path)
+	return !within(target, dir) && !slices.ContainsFunc(views, func(v view) bool { return within(target, v.path) }), err
 }
 
 // without covers paths, but for the hidden ones. A folder that holds something
@@ -75,6 +116,22 @@ func resolveHidden(hide []string, workspace string) (hidden []string, _ error) {
 		hidden = append(hidden, target)
 	}
 	return hidden, nil
+}
+
+// startingFolder is no guard, since a command can change folder. It makes a mistake plain.
+func startingFolder(workspace, dir string) (string, error) {
+	path := dir
+	if !filepath.IsAbs(dir) {
+		path = workspace + "/" + dir
+	}
+	if path, _ = resolve(path); !within(path, workspace) {
+		return "", tools.Errorf(tools.Denied, "the folder %s is outside the workspace", names.Quote(dir)).
+			WithHint("give a path from the top of the workspace")
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return "", tools.Errorf(tools.NotFound, "the workspace has no folder %s", names.Quote(dir)).WithHint("make it first")
+	}
+	return path, nil
 }
 
 // resolve follows the links in an absolute path, even to what does not exist

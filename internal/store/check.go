@@ -1,8 +1,10 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -28,6 +30,8 @@ type Summary struct {
 	Copied time.Time `json:"copied,omitzero"`
 	// TornHeader is a commit that a power cut caught, or a last one that is lost.
 	TornHeader bool `json:"torn_header,omitempty"`
+
+	brief bool // whether most of its leaves went unread
 }
 
 // flaw is what makes a file unusable, as against a fault of the host.
@@ -46,6 +50,7 @@ func inspect(file *os.File, brief bool) (Summary, error) {
 		return Summary{}, flaw{errNoHeader}
 	}
 	summary, err := summarise(file, info.Size(), headers[0], brief && headers[0].size() > briefAbove)
+	summary.Path = file.Name()
 	if summary.TornHeader = len(headers) == 1; err != nil {
 		return summary, err
 	}
@@ -55,12 +60,12 @@ func inspect(file *os.File, brief bool) (Summary, error) {
 	return summary, err
 }
 
-func summarise(file *os.File, size int64, h header, brief bool) (summary Summary, err error) {
+func summarise(file io.ReaderAt, size int64, h header, brief bool) (summary Summary, err error) {
 	w, damage := walkPages(file, size, h, brief)
 	if w == nil {
 		return summary, flaw{damage}
 	}
-	summary = Summary{Path: file.Name(), Bytes: size, Records: w.records}
+	summary = Summary{Bytes: size, Records: w.records, brief: w.brief}
 	summary.Format, _ = strconv.Atoi(w.meta[formatKey])
 	if text, stored := w.meta[epochKey]; stored {
 		summary.Epoch, err = strconv.ParseUint(text, 10, 64)
@@ -79,7 +84,45 @@ func summarise(file *os.File, size int64, h header, brief bool) (summary Summary
 
 // Check reads all of the open file, and holds up no writer. Damage that it finds is
 // from then on [Store.Damage].
-func (s *Store) Check() (summary Summary, err error) {
+func (s *Store) Check() (Summary, error) { return s.check(context.Background()) }
+
+// MarkRunning has the next opening read all of the file, unless this store is closed first.
+// A power cut is what damages a card, and work taken before that is known would be lost.
+func (s *Store) MarkRunning() {
+	// A disk with no room for an empty file takes no work either.
+	if os.WriteFile(s.path+runningSuffix, nil, 0o600) == nil {
+		_ = syncFolder(s.path)
+	}
+}
+
+// CheckRest reads what a brief opening left out, if anything, unless ctx ends first.
+// Damage that it finds is from then on [Store.Damage].
+func (s *Store) CheckRest(ctx context.Context) {
+	const headStart = time.Second // for what the process was started to do, on one core and a slow card
+	if !s.brief {
+		return
+	}
+	select {
+	case <-time.After(headStart):
+		_, _ = s.check(ctx) // what it cannot check now, the next snapshot does
+	case <-ctx.Done():
+	}
+}
+
+// readUntil is a file that cannot be read once its context has ended.
+type readUntil struct {
+	ctx context.Context
+	*os.File
+}
+
+func (r readUntil) ReadAt(data []byte, at int64) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.File.ReadAt(data, at)
+}
+
+func (s *Store) check(ctx context.Context) (summary Summary, err error) {
 	for tries := 0; ; tries++ {
 		overtaken := false
 		err = s.read(func(db *database, tx *bolt.Tx) error { // which keeps its commit's pages from reuse
@@ -90,13 +133,16 @@ func (s *Store) Check() (summary Summary, err error) {
 			}
 			info, err := db.file.Stat()
 			if err == nil {
-				summary, err = summarise(db.file, info.Size(), headers[i], false)
+				summary, err = summarise(readUntil{ctx, db.file}, info.Size(), headers[i], false)
 			}
 			return err
 		})
 		if !overtaken || tries == 100 {
 			break
 		}
+	}
+	if ctx.Err() != nil { // the read that it cut short is no damage
+		return summary, ctx.Err()
 	}
 	if summary.Path = s.path; errors.Is(err, ErrDamaged) {
 		err = s.condemn(err)

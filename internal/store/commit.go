@@ -275,5 +275,6 @@ func (s *Store) transact(batch []*change, ending bool) (culprit int, err error) 
 		return -1, err
 	}
 	_ = s.measure() // the commit stands, whatever has become of the file since
+	s.releaseSoon(s.used)
 	return -1, nil
 }

@@ -57,13 +57,13 @@ func checkSeal(file io.ReaderAt, size int64) (time.Time, error) {
 	return found.Time, nil
 }
 
-// until is a writer that stops when its context does.
-type until struct {
+// writeUntil is a writer that stops when its context does.
+type writeUntil struct {
 	ctx context.Context
 	io.Writer
 }
 
-func (u until) Write(data []byte) (int, error) {
+func (u writeUntil) Write(data []byte) (int, error) {
 	if err := u.ctx.Err(); err != nil {
 		return 0, err
 	}
@@ -74,7 +74,7 @@ func (u until) Write(data []byte) (int, error) {
 func (s *Store) copyTo(ctx context.Context, file *os.File) (Summary, error) {
 	s.flush()
 	sum := sha256.New()
-	out := until{ctx, io.MultiWriter(file, sum)}
+	out := writeUntil{ctx, io.MultiWriter(file, sum)}
 	err := s.View(func(tx *bolt.Tx) error {
 		text, _ := json.Marshal(seal{Time: time.Now().UTC().Truncate(time.Second), Epoch: s.Epoch(), Commit: tx.ID()})
 		_, err := tx.WriteTo(out)

@@ -24,7 +24,7 @@ func (s *Store) Export(ctx context.Context, path string, replace bool) (Summary,
 	}
 	summary.Path, summary.Records = path, 0
 	err = s.writeOut(path, replace, func(file *os.File) error {
-		out := exporter{Writer: bufio.NewWriter(until{ctx, file})}
+		out := exporter{Writer: bufio.NewWriter(writeUntil{ctx, file})}
 		fmt.Fprintf(&out, `{"format":%d,"epoch":%d,"time":%q,"buckets":[`, summary.Format, summary.Epoch, time.Now().UTC().Format(time.RFC3339))
 		err := s.View(func(tx *bolt.Tx) error {
 			out.entries(tx.Cursor(), tx.Bucket)

@@ -15,6 +15,7 @@ import (
 const (
 	lockTries, lockPause = 10, 20 * time.Millisecond
 	draftMark            = ".draft-"
+	runningSuffix        = ".running"
 )
 
 // lock opens a file and takes bbolt's lock on it, which is shared for a reader.

@@ -85,7 +85,7 @@ func TestFormat1StillOpens(t *testing.T) {
 		want(<-deliveries, `flush {`, `"job":"flush"`, `"time":"2026-12-01T07:00:00Z"`, `"code":"interrupted"`)
 		want(call("cron_list"), `"next_run":"2026-12-01T08:00:00Z"`,
 			`"name":"soil","schedule":"30 7 * * *","timezone":"Europe/Berlin","tool":"pump","args":{"seconds":2}`,
-			`"origin":"mqtt","by_model":true,"state":"scheduled","next_run":"2026-12-02T06:30:00Z"`,
+			`"origin":"mqtt","key":"ops","by_model":true,"state":"scheduled","next_run":"2026-12-02T06:30:00Z"`,
 			`"last_run":{"time":"2026-12-01T06:30:00Z"`, `"ok":true,"result":{"seconds":2}},"last_delivery":{"time":"2026-12-01T06:30:02Z"`)
 		want(call("audit_list"),
 			`"principal":{"origin":"config"},"tool":"pump","args":{"seconds":50},"needs":["write"],"outcome":"interrupted"}`,

@@ -22,7 +22,8 @@ type Options struct {
 	// or from nothing. Without it such a file is refused.
 	Recover bool
 	// Brief checks only as much of a large file as keeps bbolt from hanging, for a
-	// process that must start quickly.
+	// process that must start quickly. [Store.CheckRest] does the remainder. It has
+	// no effect after [Store.MarkRunning] with no Close.
 	Brief bool
 }
 
@@ -33,6 +34,7 @@ func Open(path string) (*Store, error) { return OpenWith(path, Options{}) }
 // OpenWith is Open with options.
 func OpenWith(path string, options Options) (*Store, error) {
 	s := newStore(path, options.Logger)
+	s.recoverAtClose = options.Brief && options.Recover
 	file, err := lock(s.path, os.O_RDWR|os.O_CREATE)
 	if err == nil {
 		err = s.load(file, options)
@@ -62,7 +64,7 @@ func (s *Store) load(file *os.File, options Options) error {
 	info, err := file.Stat()
 	var summary Summary
 	if err == nil {
-		summary, err = inspect(file, options.Brief)
+		summary, err = inspect(file, options.Brief && !exists(s.path+runningSuffix))
 	}
 	if err == nil && summary.Copied.IsZero() {
 		if summary.TornHeader {
@@ -71,6 +73,7 @@ func (s *Store) load(file *os.File, options Options) error {
 		if info.Mode().Perm() != 0o600 {
 			_ = file.Chmod(0o600) // some file systems have no modes
 		}
+		s.brief = summary.brief
 		return s.adopt(file)
 	}
 	defer file.Close()

@@ -2,14 +2,13 @@ package store
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"io"
 	"math"
 	"slices"
+	"strings"
 )
 
 // bbolt believes its pages: a bad one makes it panic, at times in a goroutine of
@@ -17,52 +16,12 @@ import (
 // reads, every offset checked, and no page visited twice.
 
 const (
-	boltMagic, boltVersion = 0xED0CDAED, 2
 	// A page starts with its id, kind, count of elements and count of further pages.
 	pageHeader, elementSize, bucketHeader = 16, 16, 16
 	branchPage, leafPage, freelistPage    = 0x01, 0x02, 0x10
 	noFreelist                            = math.MaxUint64
 	maxDepth                              = 100
 )
-
-func u16(b []byte) uint64 { return uint64(binary.NativeEndian.Uint16(b)) }
-func u32(b []byte) uint64 { return uint64(binary.NativeEndian.Uint32(b)) }
-func u64(b []byte) uint64 { return binary.NativeEndian.Uint64(b) }
-
-// header is one of the two meta pages, which commits write in turn.
-type header struct{ pageSize, root, freelist, pages, commit uint64 }
-
-func (h header) size() int64 { return int64(h.pages * h.pageSize) }
-
-func readHeader(file io.ReaderAt, at uint64) (h header, ok bool) {
-	var page [pageHeader + 64]byte
-	if _, err := file.ReadAt(page[:], int64(at)); err != nil {
-		return h, false
-	}
-	meta, sum := page[pageHeader:], fnv.New64a()
-	sum.Write(meta[:56])
-	h = header{pageSize: u32(meta[8:]), root: u64(meta[16:]), freelist: u64(meta[32:]), pages: u64(meta[40:]), commit: u64(meta[48:])}
-	return h, u32(meta) == boltMagic && u32(meta[4:]) == boltVersion && u64(meta[56:]) == sum.Sum64() &&
-		h.pageSize >= 1<<10 && h.pageSize <= 1<<20 && h.pages < 1<<28 && (at == 0 || at == h.pageSize)
-}
-
-// readHeaders returns the whole ones, newest first.
-func readHeaders(file io.ReaderAt) (headers []header) {
-	if first, ok := readHeader(file, 0); ok {
-		headers = append(headers, first)
-	}
-	for at := uint64(1 << 10); at <= 1<<20; at *= 2 {
-		if second, ok := readHeader(file, at); ok {
-			if headers = append(headers, second); second.commit > headers[0].commit {
-				slices.Reverse(headers)
-			}
-			break
-		}
-	}
-	return headers
-}
-
-var errNoHeader = errors.New("it has no valid header")
 
 // walk is one pass over the pages of one commit.
 type walk struct {
@@ -73,6 +32,20 @@ type walk struct {
 	claimed []bool
 	records int
 	meta    map[string]string // the values of metaBucket
+	// levels has the buffers of each depth, so that a walk makes no garbage.
+	levels []*level
+}
+
+type level struct {
+	page     []byte
+	elements []element
+}
+
+func (w *walk) level(depth int) *level {
+	for len(w.levels) <= depth {
+		w.levels = append(w.levels, &level{})
+	}
+	return w.levels[depth]
 }
 
 func walkPages(file io.ReaderAt, size int64, h header, brief bool) (*walk, error) {
@@ -80,7 +53,7 @@ func walkPages(file io.ReaderAt, size int64, h header, brief bool) (*walk, error
 		return nil, fmt.Errorf("it ends after %d of its %d bytes", size, h.size())
 	}
 	w := &walk{file: file, header: h, brief: brief && h.freelist != noFreelist, claimed: make([]bool, h.pages), meta: map[string]string{}}
-	if _, err := w.tree(h.root, place{}); err != nil || h.freelist == noFreelist {
+	if err := w.tree(h.root, place{}); err != nil || h.freelist == noFreelist {
 		return w, err
 	}
 	if err := w.freePages(); err != nil || w.brief {
@@ -103,12 +76,12 @@ func (w *walk) claim(id uint64) error {
 	return nil
 }
 
-// read returns a page with those that continue it.
-func (w *walk) read(id uint64) ([]byte, error) {
+// read returns a page with those that continue it, in buffer if that has room.
+func (w *walk) read(id uint64, buffer []byte) ([]byte, error) {
 	if err := w.claim(id); err != nil {
 		return nil, err
 	}
-	page := make([]byte, w.pageSize)
+	page := slices.Grow(buffer[:0], int(w.pageSize))[:w.pageSize]
 	if _, err := w.file.ReadAt(page, int64(id*w.pageSize)); err != nil {
 		return nil, fmt.Errorf("page %d cannot be read: %w", id, err)
 	}
@@ -121,15 +94,18 @@ func (w *walk) read(id uint64) ([]byte, error) {
 			return nil, err
 		}
 	}
+	if more == 0 {
+		return page, nil
+	}
 	page = append(page, make([]byte, more*w.pageSize)...)
-	if _, err := w.file.ReadAt(page[w.pageSize:], int64((id+1)*w.pageSize)); err != nil && more > 0 {
+	if _, err := w.file.ReadAt(page[w.pageSize:], int64((id+1)*w.pageSize)); err != nil {
 		return nil, fmt.Errorf("page %d cannot be read: %w", id, err)
 	}
 	return page, nil
 }
 
 func (w *walk) freePages() error {
-	page, err := w.read(w.freelist)
+	page, err := w.read(w.freelist, nil)
 	if err != nil {
 		return err
 	}
@@ -153,6 +129,8 @@ type place struct {
 	bucket       string // "" in the list of buckets
 	first, limit []byte
 	depth        int
+	// leafDepth is that of all the bucket's leaves, once a brief walk has met one.
+	leafDepth *int
 }
 
 type element struct {
@@ -161,38 +139,37 @@ type element struct {
 	isBucket   bool
 }
 
-func (w *walk) tree(id uint64, at place) (isLeaf bool, err error) {
-	page, err := w.read(id)
-	if err != nil {
-		return false, err
+func (w *walk) tree(id uint64, at place) (err error) {
+	if at.leafDepth != nil && *at.leafDepth == at.depth {
+		return w.claim(id)
 	}
-	elements, isLeaf, err := parsePage(page, at)
+	level := w.level(at.depth)
+	if level.page, err = w.read(id, level.page); err != nil {
+		return err
+	}
+	elements, isLeaf, err := w.parse(level.page, at)
 	if err != nil {
-		return false, fmt.Errorf("page %d %w", id, err)
+		return fmt.Errorf("page %d %w", id, err)
 	}
 	if isLeaf {
-		return true, w.leaf(elements, at)
+		if at.leafDepth != nil {
+			*at.leafDepth = at.depth
+		}
+		return w.leaf(elements, at)
 	}
-	skip := false
 	for i, e := range elements {
-		below := place{bucket: at.bucket, first: e.key, limit: at.limit, depth: at.depth + 1}
-		if i+1 < len(elements) {
+		below := at
+		if below.first, below.depth = e.key, at.depth+1; i+1 < len(elements) {
 			below.limit = elements[i+1].key
 		}
-		if skip {
-			err = w.claim(e.child)
-		} else {
-			skip, err = w.tree(e.child, below) // a leaf's siblings are leaves
-			skip = skip && w.brief && at.bucket != "" && at.bucket != metaBucket
-		}
-		if err != nil {
-			return false, err
+		if err := w.tree(e.child, below); err != nil {
+			return err
 		}
 	}
-	return false, nil
+	return nil
 }
 
-func parsePage(page []byte, at place) (elements []element, isLeaf bool, err error) {
+func (w *walk) parse(page []byte, at place) (elements []element, isLeaf bool, err error) {
 	if len(page) < pageHeader || at.depth > maxDepth {
 		return nil, false, errors.New("is misplaced")
 	}
@@ -201,7 +178,9 @@ func parsePage(page []byte, at place) (elements []element, isLeaf bool, err erro
 	if isLeaf = kind == leafPage; !isLeaf && (kind != branchPage || count == 0) || next > uint64(len(page)) {
 		return nil, false, errors.New("has a bad header")
 	}
-	elements = make([]element, count)
+	level := w.level(at.depth)
+	level.elements = append(level.elements[:0], make([]element, count)...)
+	elements = level.elements
 	for i := range elements {
 		e, start := &elements[i], uint64(pageHeader+i*elementSize)
 		fields := page[start:]
@@ -237,7 +216,7 @@ func (w *walk) leaf(elements []element, at place) error {
 			return fmt.Errorf("%q is not a bucket", e.key)
 		case at.bucket == metaBucket:
 			w.meta[string(e.key)] = string(e.value)
-		case isBrokenJSON(e.value):
+		case IsBrokenJSON(e.value) && !strings.HasSuffix(at.bucket, blobSuffix):
 			return fmt.Errorf("the record %q in %s is garbled", e.key, at.bucket)
 		}
 		w.records++
@@ -257,20 +236,26 @@ func (w *walk) bucket(value []byte, at place) error {
 		return fmt.Errorf("the bucket %q is cut short", at.bucket)
 	}
 	if root := u64(value); root != 0 {
-		_, err := w.tree(root, at)
-		return err
+		if w.brief && at.bucket != metaBucket {
+			at.leafDepth = new(int)
+		}
+		return w.tree(root, at)
 	}
 	// A small bucket's one page is inside its value.
-	elements, isLeaf, err := parsePage(value[bucketHeader:], at)
+	elements, isLeaf, err := w.parse(value[bucketHeader:], at)
 	if err != nil || !isLeaf || u64(value[bucketHeader:]) != 0 {
 		return fmt.Errorf("the bucket %q is garbled", at.bucket)
 	}
 	return w.leaf(elements, at)
 }
 
-// isBrokenJSON stands in for the checksum that values lack. A short value may be a
-// hash or a number that starts like JSON by chance.
-func isBrokenJSON(value []byte) bool {
+// IsBrokenJSON reports whether a stored value would count as damage. It stands in for the
+// checksum that values lack. A short value may be a hash or a number that starts like JSON by chance.
+func IsBrokenJSON(value []byte) bool {
 	const longestHash = 32
-	return len(value) > longestHash && (bytes.HasPrefix(value, []byte(`{"`)) || bytes.HasPrefix(value, []byte(`[{"`))) && !json.Valid(value)
+	if len(value) <= longestHash || !bytes.HasPrefix(value, []byte(`{"`)) && !bytes.HasPrefix(value, []byte(`[{"`)) || json.Valid(value) {
+		return false
+	}
+	// A record can nest a caller's value deeper than package json reads. That costs only the record.
+	return !strings.Contains(json.Unmarshal(value, new(any)).Error(), "exceeded max depth")
 }

@@ -6,21 +6,21 @@ import (
 	"encoding/json"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 )
 
 // Put stores value as JSON, and makes the bucket if it is new.
 func Put(tx *bolt.Tx, bucket string, key []byte, value any) error {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false) // a stored command comes back as it was written
-	if err := encoder.Encode(value); err != nil {
+	text, err := jsontext.Encode(value)
+	if err != nil {
 		return err
 	}
 	records, err := tx.CreateBucketIfNotExists([]byte(bucket))
 	if err != nil {
 		return err
 	}
-	return records.Put(key, bytes.TrimSpace(text.Bytes()))
+	return records.Put(key, text)
 }
 
 // Get returns the value under key, and whether there is one.
@@ -112,9 +112,15 @@ func countUpTo(cursor *bolt.Cursor, id, keep uint64) (count uint64) {
 }
 
 func parse[T any](bucket string, key, text []byte) (value T, err error) {
-	if err := json.Unmarshal(text, &value); err != nil {
+	err = parseInto(&value, bucket, key, text)
+	return value, err
+}
+
+// parseInto is all of parse that need not be compiled for each type.
+func parseInto(value any, bucket string, key, text []byte) error {
+	if err := json.Unmarshal(text, value); err != nil {
 		const mostKept = 1 << 20 // a damaged length can be any
-		return value, &unreadableRecord{bucket, bytes.Clone(key[:min(len(key), bolt.MaxKeySize)]), bytes.Clone(text[:min(len(text), mostKept)]), err}
+		return &unreadableRecord{bucket, bytes.Clone(key[:min(len(key), bolt.MaxKeySize)]), bytes.Clone(text[:min(len(text), mostKept)]), err}
 	}
-	return value, nil
+	return nil
 }

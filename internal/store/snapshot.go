@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -51,7 +51,7 @@ func (s *Store) Snapshots() []Snapshot {
 		}
 		list = append(list, snapshot)
 	}
-	slices.SortFunc(list, func(a, b Snapshot) int { return cmp.Compare(b.number, a.number) })
+	sorting.Sort(list, func(a, b Snapshot) int { return cmp.Compare(b.number, a.number) })
 	return list
 }
 

@@ -3,9 +3,13 @@
 // Each owner has a top-level bucket of its own, made on its first write, and
 // stores JSON. A new bucket or a new optional field needs no new format; any
 // other change raises Format and brings a migration.
+//
+// A value of over 32 bytes that starts with {" or [{" and is not JSON counts as
+// damage. So binary values must be unable to start that way, or be on a [Shelf].
 package store
 
 import (
+	"errors"
 	"log/slog"
 	"os"
 	"sync"
@@ -32,10 +36,13 @@ type Store struct {
 
 	path           string
 	logger         *slog.Logger
+	brief          bool // whether it was opened with part of its check to come
+	recoverAtClose bool // whether the next opening, being brief too, could miss damage that was found
 	db             atomic.Pointer[database]
 	epoch, commits atomic.Uint64
 	damage         atomic.Pointer[error]
-	reserved       atomic.Bool // whether the reserve is known to be whole
+	touched        atomic.Pointer[time.Timer] // until the mapped pages are let go
+	reserved       atomic.Bool                // whether the reserve is known to be whole
 	// extend writes past the end of the file. Tests make it fail.
 	extend  func(file *os.File, data []byte, at int64) (int, error)
 	changed chan struct{}
@@ -69,7 +76,10 @@ func (s *Store) Epoch() uint64 { return s.epoch.Load() }
 
 // View reads the state as the last commit left it.
 func (s *Store) View(read func(*bolt.Tx) error) error {
-	return s.examine(s.read(func(_ *database, tx *bolt.Tx) error { return read(tx) }))
+	return s.examine(s.read(func(_ *database, tx *bolt.Tx) error {
+		defer s.releaseSoon(tx.Size())
+		return read(tx)
+	}))
 }
 
 func (s *Store) read(read func(*database, *bolt.Tx) error) error {
@@ -85,6 +95,14 @@ func (s *Store) read(read func(*database, *bolt.Tx) error) error {
 	return guard(func() error { return read(db, tx) })
 }
 
+// Ping returns once a writer and a reader could have their turn. It writes nothing,
+// and a state that is full, damaged or closed answers too.
+func (s *Store) Ping() {
+	_ = s.exclusively(func() error {
+		return s.read(func(*database, *bolt.Tx) error { return nil })
+	})
+}
+
 // Changed wakes its one receiver after a commit, and when Full or Damage changes.
 func (s *Store) Changed() <-chan struct{} { return s.changed }
 
@@ -95,7 +113,8 @@ func (s *Store) signal() {
 	}
 }
 
-// Close writes the deferred changes, and lets go of the file.
+// Close writes the deferred changes, and lets go of the file. A store that was opened
+// with both Brief and Recover then recovers from any [Store.Damage].
 func (s *Store) Close() error {
 	s.mu.Lock()
 	s.cutIn()
@@ -105,5 +124,17 @@ func (s *Store) Close() error {
 		s.logger.Error("the last changes could not be written", "changes", waiting)
 	}
 	s.mu.Unlock()
-	return s.db.Load().Close()
+	if timer := s.touched.Load(); timer != nil {
+		timer.Stop()
+	}
+	_ = os.Remove(s.path + runningSuffix) // while the lock is still ours
+	err := s.db.Load().Close()
+	if !s.recoverAtClose || s.Damage() == nil {
+		return err
+	}
+	recovered, failure := OpenWith(s.path, Options{Logger: s.logger, Recover: true})
+	if failure == nil {
+		failure = recovered.Close()
+	}
+	return errors.Join(err, failure)
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -35,11 +36,17 @@ func Start(t testing.TB, command *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{t: t, command: command, exited: make(chan struct{})}
 	command.Stdout, command.Stderr, command.WaitDelay = &p.output, &p.output, time.Second
-	Must(t, command.Start())
+	started := make(chan error)
 	go func() {
 		defer close(p.exited)
+		// The child is tied to the thread that starts it, which no other goroutine may end.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		endWithUs(command)
+		started <- command.Start()
 		_ = command.Wait() // Wait reports the status
 	}()
+	Must(t, <-started)
 	t.Cleanup(func() {
 		p.Stop(syscall.SIGKILL)
 		if t.Failed() {

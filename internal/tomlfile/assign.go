@@ -3,7 +3,6 @@ package tomlfile
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -11,11 +10,20 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 )
 
-// assign is here, and not left to the TOML library, for its messages: that one
-// speaks of Go types, and suggests no key.
-func (f File) assign(key string, target reflect.Value, value any) error {
+// assigner fills Go values. That is not left to the TOML library, for its messages:
+// that one speaks of Go types, and suggests no key.
+type assigner struct {
+	File
+	structs map[reflect.Type]fields
+	// locating is the second pass over a faulty file, which spells out each key and goes
+	// in the file's order. That garbage would double the cost of a start.
+	locating bool
+}
+
+func (f assigner) assign(key string, target reflect.Value, value any) error {
 	given := reflect.ValueOf(value)
 	switch kind := target.Kind(); {
 	case target.Type() == reflect.TypeFor[time.Duration]():
@@ -52,7 +60,7 @@ func (f File) assign(key string, target reflect.Value, value any) error {
 	return nil
 }
 
-func (f File) assignList(key string, target reflect.Value, value any) error {
+func (f assigner) assignList(key string, target reflect.Value, value any) error {
 	list, ok := value.([]any)
 	if !ok && target.Type().Elem().Kind() == reflect.Struct {
 		return f.mismatch(key, "a list of tables, each under [["+plain(key)+"]] with double brackets", value)
@@ -62,53 +70,99 @@ func (f File) assignList(key string, target reflect.Value, value any) error {
 	}
 	target.Set(reflect.MakeSlice(target.Type(), len(list), len(list)))
 	for i, item := range list {
-		if err := f.assign(join(key, i), target.Index(i), item); err != nil {
+		itemKey := ""
+		if f.locating {
+			itemKey = joinIndex(key, i)
+		}
+		if err := f.assign(itemKey, target.Index(i), item); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f File) assignTable(table string, target reflect.Value, given map[string]any) error {
-	line := func(name string) int { return f.lines[strings.ToLower(join(table, name))] }
-	inFileOrder := slices.SortedFunc(maps.Keys(given), func(a, b string) int { return cmp.Or(line(a)-line(b), strings.Compare(a, b)) })
+func (f assigner) assignTable(table string, target reflect.Value, given map[string]any) error {
+	entries := f.entries(table, given)
 	if target.Kind() == reflect.Map {
 		target.Set(reflect.MakeMap(target.Type()))
-		for _, name := range inFileOrder {
+		for _, e := range entries {
 			item := reflect.New(target.Type().Elem()).Elem()
-			if err := f.assign(join(table, name), item, given[name]); err != nil {
+			if err := f.assign(e.key, item, given[e.name]); err != nil {
 				return err
 			}
-			target.SetMapIndex(reflect.ValueOf(name), item)
+			target.SetMapIndex(reflect.ValueOf(e.name), item)
 		}
 		return nil
 	}
-	var known []string
-	fields := map[string][]int{}
-	for _, field := range reflect.VisibleFields(target.Type()) {
-		if name := field.Tag.Get("toml"); name != "" {
-			known, fields[name] = append(known, name), field.Index
-		}
-	}
-	spelling := map[string]string{}
-	for _, name := range inFileOrder {
-		key, lower := join(table, name), strings.ToLower(name)
-		switch {
-		case fields[lower] == nil:
+	fields := f.fieldsOf(target.Type())
+	for i, e := range entries {
+		field := slices.Index(fields.names, strings.ToLower(e.name))
+		if field < 0 {
 			where := "before the first table"
 			if table != "" {
 				where = "in [" + plain(table) + "]"
 			}
-			return f.Faultf(key, names.Suggest(name, known), "unknown key %s %s", names.Quote(name), where)
-		case spelling[lower] != "":
-			return f.Faultf(key, "keep one of them", "%q and %q are the same key", spelling[lower], name)
+			return f.Faultf(e.key, names.Suggest(e.name, fields.names), "unknown key %s %s", names.Quote(e.name), where)
 		}
-		spelling[lower] = name
-		if err := f.assign(key, target.FieldByIndex(fields[lower]), given[name]); err != nil {
+		for _, earlier := range entries[:i] {
+			if strings.ToLower(earlier.name) == fields.names[field] {
+				return f.Faultf(e.key, "keep one of them", "%q and %q are the same key", earlier.name, e.name)
+			}
+		}
+		if err := f.assign(e.key, target.FieldByIndex(fields.indexes[field]), given[e.name]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// entry is one key of a table: name alone, and key with its tables before it.
+type entry struct {
+	name, key string
+	line      int
+}
+
+func (f assigner) entries(table string, given map[string]any) []entry {
+	entries := make([]entry, 0, len(given))
+	for name := range given {
+		e := entry{name: name}
+		if f.locating {
+			e.key = join(table, name)
+			e.line = f.line(e.key)
+		}
+		entries = append(entries, e)
+	}
+	if f.locating {
+		sorting.Sort(entries, func(a, b entry) int { return cmp.Or(a.line-b.line, strings.Compare(a.name, b.name)) })
+	}
+	return entries
+}
+
+// fields are a struct's tagged ones.
+type fields struct {
+	names   []string
+	indexes [][]int
+}
+
+func (f assigner) fieldsOf(goType reflect.Type) fields {
+	found, known := f.structs[goType]
+	if known {
+		return found
+	}
+	for i := range goType.NumField() {
+		field := goType.Field(i)
+		if name := field.Tag.Get("toml"); name != "" {
+			found.names, found.indexes = append(found.names, name), append(found.indexes, field.Index)
+		} else if field.Anonymous {
+			inner := f.fieldsOf(field.Type)
+			found.names = append(found.names, inner.names...)
+			for _, index := range inner.indexes {
+				found.indexes = append(found.indexes, append([]int{i}, index...))
+			}
+		}
+	}
+	f.structs[goType] = found
+	return found
 }
 
 // mismatch names the value's kind only, because the value may be a password.

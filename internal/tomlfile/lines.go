@@ -44,7 +44,7 @@ func (x lineIndex) key(key string, node *unstable.Node) string {
 			x.entries[key]++
 		}
 		if count := x.entries[key]; count > 0 {
-			key = join(key, count-1)
+			key = joinIndex(key, count-1)
 			x.note(key, parts.Node())
 		}
 	}
@@ -56,8 +56,9 @@ func (x lineIndex) value(key string, node *unstable.Node) {
 		if child := children.Node(); child.Kind == unstable.KeyValue {
 			x.value(x.key(key, child), child.Value())
 		} else {
-			x.note(join(key, i), child)
-			x.value(join(key, i), child)
+			item := joinIndex(key, i)
+			x.note(item, child)
+			x.value(item, child)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"iter"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -22,46 +21,18 @@ const maxAlternatives = 64
 // number of folders, and does not follow links. When more than limit match, it
 // returns those nearest the top, and more is true.
 func (w *Workspace) Glob(ctx context.Context, pattern string, limit int) (paths []string, more bool, err error) {
-	root, err := w.rootFor(pattern)
-	if err != nil {
-		return nil, false, err
-	}
-	defer root.Close()
-	pattern = path.Clean(pattern)
-	wanted, err := parsePattern(pattern)
-	if err != nil {
-		return nil, false, err
-	}
-	start, _ := doublestar.SplitPattern(pattern)
-	if _, err := root.Stat(start); err != nil {
-		if err := explain(root, start, err); tools.AsError(err).Code == tools.Denied {
-			return nil, false, err
-		}
-	}
 	paths = []string{}
-	for queue := []string{start}; len(queue) > 0; queue = queue[1:] {
-		for entry := range entries(root, queue[0]) {
-			if err := ctx.Err(); err != nil {
-				return nil, false, err
-			}
-			name := path.Join(queue[0], entry.Name())
-			switch {
-			case len(name) > maxPath:
-			case entry.IsDir():
-				if wanted.reachesInto(name) {
-					queue = append(queue, name)
-				}
-			case wanted.match(name) && isRegular(root, name, entry):
-				if len(paths) == limit {
-					slices.Sort(paths)
-					return paths, true, nil
-				}
-				paths = append(paths, name)
-			}
+	err = w.Walk(ctx, Search{Pattern: pattern}, func(file Found) bool {
+		if more = len(paths) == limit; !more {
+			paths = append(paths, file.Path)
 		}
+		return !more
+	})
+	if err != nil {
+		return nil, false, err
 	}
 	slices.Sort(paths)
-	return paths, false, nil
+	return paths, more, nil
 }
 
 // entries reads a folder in batches, so that a huge one costs no memory. One

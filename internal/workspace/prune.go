@@ -4,7 +4,8 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"slices"
+
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 )
 
 // Prune removes the oldest files that lie beside name and end as it does, until
@@ -25,7 +26,7 @@ func (w *Workspace) Prune(name string, keep int) error {
 			others = append(others, info)
 		}
 	}
-	slices.SortFunc(others, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	sorting.Sort(others, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, old := range others[min(len(others), keep-1):] {
 		if err := root.Remove(path.Join(folder, old.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return explain(root, name, err)

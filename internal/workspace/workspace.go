@@ -25,10 +25,12 @@ const maxPath = 1024
 // open, and is safe for concurrent use.
 type Workspace struct {
 	dir string
+	// turn is full while a Change runs.
+	turn chan struct{}
 }
 
 // New returns the workspace in dir. The folder is made on first use.
-func New(dir string) *Workspace { return &Workspace{dir: dir} }
+func New(dir string) *Workspace { return &Workspace{dir: dir, turn: make(chan struct{}, 1)} }
 
 // Dir makes the folder if need be, and returns its absolute path with links
 // resolved.
@@ -49,6 +51,20 @@ func (w *Workspace) Dir() (string, error) {
 	return dir, nil
 }
 
+// Open opens a regular file for reading.
+func (w *Workspace) Open(name string) (_ *os.File, size int64, _ error) {
+	root, err := w.rootFor(name)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer root.Close()
+	file, size, err := openRegular(root, name)
+	if err != nil {
+		return nil, 0, explain(root, name, err)
+	}
+	return file, size, nil
+}
+
 // ReadFile returns a regular file of at most limit bytes.
 func (w *Workspace) ReadFile(name string, limit int64) ([]byte, error) {
 	root, err := w.rootFor(name)
@@ -56,6 +72,10 @@ func (w *Workspace) ReadFile(name string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer root.Close()
+	return readFile(root, name, limit)
+}
+
+func readFile(root *os.Root, name string, limit int64) ([]byte, error) {
 	file, size, err := openRegular(root, name)
 	if err != nil {
 		return nil, explain(root, name, err)

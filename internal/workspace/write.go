@@ -1,127 +1,95 @@
 package workspace
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
-	"strings"
 	"syscall"
 )
-
-// maxLinks is as many as os.Root follows.
-const maxLinks = 8
 
 // WriteFile replaces a file, and makes the folders above it. After a power cut
 // the file is whole, old or new; once WriteFile has returned it is new. An
 // existing file keeps its permissions, a read-only one is refused, and a link
-// stays a link.
+// stays a link. It does not wait for a [Workspace.Change].
 func (w *Workspace) WriteFile(name string, data []byte) error {
+	return w.WriteFrom(name, bytes.NewReader(data))
+}
+
+// WriteFrom is [Workspace.WriteFile] for what should not be in memory all at once.
+func (w *Workspace) WriteFrom(name string, content io.Reader) error {
 	root, err := w.rootFor(name)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	if err := replace(root, name, data); err != nil {
-		return explain(root, name, err)
-	}
-	return nil
-}
-
-// Paths here are joined by hand and never cleaned: after a link to a folder,
-// ".." does not undo the step before it.
-func replace(root *os.Root, name string, data []byte) error {
-	target, old, err := follow(root, name)
+	batch := newBatch(root)
+	file, err := batch.writable(name)
 	if err != nil {
 		return err
 	}
-	// A rename would replace it all the same.
-	if old != nil && old.Mode().Perm()&0o222 == 0 {
-		return readOnly(name)
-	}
-	dir, base := path.Split(target)
-	if base == "" || base == "." || base == ".." {
-		return isFolder(name)
-	}
-	if err := makeFolders(root, dir); err != nil {
-		return err
-	}
-	draft := dir + ".edgeclaw-" + rand.Text() + ".tmp"
-	if err = writeDraft(root, draft, data, old); err == nil {
-		err = root.Rename(draft, target)
-	}
+	file.stream = content
+	return batch.commit()
+}
+
+// CheckWrite returns the error with which a write of name would be refused now, so
+// that no work is spent on its content. It changes nothing.
+func (w *Workspace) CheckWrite(name string) error {
+	root, err := w.rootFor(name)
 	if err != nil {
-		_ = root.Remove(draft) // it may never have been made
 		return err
 	}
-	return syncFolder(root, dir)
+	defer root.Close()
+	_, err = newBatch(root).writable(name)
+	return err
 }
 
-// follow finds the file that name leads to. Its info is nil if there is none yet.
-func follow(root *os.Root, name string) (string, fs.FileInfo, error) {
-	target := name
-	for range maxLinks + 1 {
-		info, err := root.Lstat(target)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			return target, nil, nil
-		case err != nil:
-			return "", nil, err
-		case info.Mode()&fs.ModeSymlink == 0:
-			return target, info, checkRegular(name, info)
-		}
-		link, err := root.Readlink(target)
-		if err != nil {
-			return "", nil, err
-		}
-		if path.IsAbs(link) {
-			return "", nil, badLink(name)
-		}
-		dir, _ := path.Split(target)
-		target = dir + link
+// makeFolders is MkdirAll with each new folder synced into its parent, and noted.
+func (b *Batch) makeFolders(dir string) error {
+	if _, err := b.root.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == "." {
+		return err
 	}
-	return "", nil, syscall.ELOOP
+	if err := b.makeFolders(path.Dir(dir)); err != nil {
+		return err
+	}
+	if err := b.root.Mkdir(dir, 0o755); err == nil {
+		b.folders = append(b.folders, dir)
+	} else if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncFolder(b.root, path.Dir(dir))
 }
 
-// makeFolders is MkdirAll with each new folder synced into its parent.
-func makeFolders(root *os.Root, dir string) error {
-	if _, err := root.Stat(dir + "."); !errors.Is(err, fs.ErrNotExist) || dir == "" {
-		return err
-	}
-	dir = strings.TrimRight(dir, "/")
-	parent, _ := path.Split(dir)
-	if err := makeFolders(root, parent); err != nil {
-		return err
-	}
-	if err := root.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return syncFolder(root, parent)
+// beside makes up a name in the same folder as target, so that a rename can join the two.
+func beside(target, ending string) string {
+	return path.Join(path.Dir(target), ".edgeclaw-"+rand.Text()+ending)
 }
 
-func writeDraft(root *os.Root, name string, data []byte, old fs.FileInfo) error {
-	mode := fs.FileMode(0o644)
-	if old != nil {
-		mode = old.Mode().Perm()
-	}
+// writeDraft makes a new file, with the owner of like if there is one.
+func writeDraft(root *os.Root, name string, content io.Reader, mode fs.FileMode, like fs.FileInfo) error {
 	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
 	defer file.Close() // Sync has reported whatever Close could
-	if old != nil {
+	if like != nil {
 		// The umask may have taken bits away. FAT has no modes, and may refuse.
 		_ = file.Chmod(mode)
+		if owner, ok := like.Sys().(*syscall.Stat_t); ok && file.Chown(int(owner.Uid), int(owner.Gid)) != nil {
+			_ = file.Chown(-1, int(owner.Gid)) // only root may give a file away
+		}
 	}
-	if _, err := file.Write(data); err != nil {
+	if _, err := io.Copy(file, content); err != nil {
 		return err
 	}
 	return file.Sync()
 }
 
 func syncFolder(root *os.Root, dir string) error {
-	folder, err := openFolder(root, dir+".")
+	folder, err := openFolder(root, dir)
 	if err != nil {
 		return err
 	}

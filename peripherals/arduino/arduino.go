@@ -70,10 +70,7 @@ func newBoard(options Options, bus usb.Bus, open line.Opener) (peripherals.Progr
 	case "stk500v1", "stk500v2":
 		return bridgedProgram{bridged{b}}, nil
 	case "avr109":
-		if _, err := newNative(b); err != nil {
-			return nil, err
-		}
-		return nativeProgram{native{b}}, nil
+		return newNative(b)
 	}
 	return nil, fmt.Errorf("%s speaks %q, which is no Arduino bootloader's protocol", options.Board.Name, options.Board.Protocol)
 }

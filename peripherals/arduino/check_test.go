@@ -10,13 +10,13 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/flashtest"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 func TestABadFlashIsRefusedBeforeAnyPageIsWritten(t *testing.T) {
 	uno := entry(t, "arduino-uno")
-	good, other := sim.Program(uno, "new", 1000).IntelHex(), uno
+	good, other := simulator.Program(uno, "new", 1000).IntelHex(), uno
 	other.Chip.Signature = "1e9406"
 	table := boards.Image{Segments: []boards.Segment{{Address: 0x1000, Data: []byte("table")}}}
 	for name, test := range map[string]struct {
@@ -27,10 +27,10 @@ func TestABadFlashIsRefusedBeforeAnyPageIsWritten(t *testing.T) {
 	}{
 		"bad checksum":    {setup{}, object{"data": bytes.Replace(good, []byte("FFCF"), []byte("FFCE"), 1)}, peripherals.BadImage, "checksum"},
 		"cut short":       {setup{}, object{"data": good[:len(good)-12]}, peripherals.BadImage, "no end record"},
-		"too large":       {setup{}, object{"data": sim.Program(uno, "", 40000).IntelHex()}, peripherals.BadImage, "too large"},
-		"over bootloader": {setup{}, object{"data": sim.Program(uno, "", 32300).IntelHex(), "force": true}, peripherals.BadImage, "bootloader"},
+		"too large":       {setup{}, object{"data": simulator.Program(uno, "", 40000).IntelHex()}, peripherals.BadImage, "too large"},
+		"over bootloader": {setup{}, object{"data": simulator.Program(uno, "", 32300).IntelHex(), "force": true}, peripherals.BadImage, "bootloader"},
 		"no program":      {setup{}, object{"data": table.IntelHex()}, peripherals.BadImage, "force"},
-		"wrong chip":      {setup{actual: sim.Options{Board: other}}, object{"data": good, "force": true}, peripherals.WrongChip, "claims to be ATmega168"},
+		"wrong chip":      {setup{actual: simulator.Options{Board: other}}, object{"data": good, "force": true}, peripherals.WrongChip, "claims to be ATmega168"},
 		"wrong hash":      {setup{}, object{"data": good, "sha256": strings.Repeat("0", 64)}, download.WrongHash, "sha256"},
 		"no source":       {setup{}, nil, tools.InvalidArgs, "exactly one"},
 		"two sources":     {setup{}, object{"data": good, "path": "a.hex"}, tools.InvalidArgs, "exactly one"},
@@ -40,11 +40,11 @@ func TestABadFlashIsRefusedBeforeAnyPageIsWritten(t *testing.T) {
 		"empty expect":    {setup{}, object{"data": good, "expect": "ready|"}, tools.InvalidArgs, "prints nothing"},
 		"swapped cables":  {setup{old: "vent v2", settings: peripherals.Settings{Identify: "^pump"}}, object{"data": good}, peripherals.WrongBoard, "vent v2"},
 		"another bootloader": {
-			setup{actual: sim.Options{BootloaderBaud: 57600}, id: "arduino-uno", bootloaderBaud: 57600},
-			object{"data": sim.Program(uno, "", 31232).IntelHex(), "force": true}, peripherals.BadImage, "ATmegaBOOT 1.16, which answered, starts at 0x7800",
+			setup{actual: simulator.Options{BootloaderBaud: 57600}, id: "arduino-uno", bootloaderBaud: 57600},
+			object{"data": simulator.Program(uno, "", 31232).IntelHex(), "force": true}, peripherals.BadImage, "ATmegaBOOT 1.16, which answered, starts at 0x7800",
 		},
 		"never erased": {
-			setup{id: "arduino-mega"}, object{"data": sim.Program(entry(t, "arduino-mega"), "", 0x3c001).IntelHex()}, peripherals.BadImage, "not erase",
+			setup{id: "arduino-mega"}, object{"data": simulator.Program(entry(t, "arduino-mega"), "", 0x3c001).IntelHex()}, peripherals.BadImage, "not erase",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -64,7 +64,7 @@ func TestA328PBIsTakenForA328P(t *testing.T) {
 	simulate(t, func(t *testing.T, r rig) {
 		clone := entry(t, "arduino-uno")
 		clone.Chip.Signature = "1e9516"
-		board := r.plug(setup{actual: sim.Options{Board: clone}})
+		board := r.plug(setup{actual: simulator.Options{Board: clone}})
 		image := board.program("new", 32256)
 		testenv.Write(t, r.Workspace, "build/new.hex", image.IntelHex())
 		wantResult(t, r.Call("arduino_upload", object{"path": "build/new.hex"}), `"chip":"ATmega328PB"`, `"verified":true`)

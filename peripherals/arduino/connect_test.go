@@ -8,13 +8,13 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 func TestANanosSpeedIsFoundByTryingAndRemembered(t *testing.T) {
 	simulate(t, func(t *testing.T, r rig) {
-		r.plug(setup{id: "arduino-nano", actual: sim.Options{BootloaderBaud: 57600}})
+		r.plug(setup{id: "arduino-nano", actual: simulator.Options{BootloaderBaud: 57600}})
 		var took [2]time.Duration
 		for i := range took {
 			began := time.Now()
@@ -28,19 +28,19 @@ func TestANanosSpeedIsFoundByTryingAndRemembered(t *testing.T) {
 }
 
 // noReset is a board whose auto-reset is cut.
-type noReset struct{ *sim.Cable }
+type noReset struct{ *simulator.Cable }
 
 func (noReset) SetDTR(bool) error { return nil }
 
 func TestABoardThatNeverAnswersIsDiagnosed(t *testing.T) {
-	stuck := func(cable *sim.Cable) line.Port { time.Sleep(5 * time.Second); return noReset{cable} }
+	stuck := func(cable *simulator.Cable) line.Port { time.Sleep(5 * time.Second); return noReset{cable} }
 	for name, test := range map[string]struct {
 		setup
 		want []string
 	}{
 		"silence": {setup{wire: meddle(func([]byte) []byte { return nil })}, []string{"silent", "power"}},
 		"text":    {setup{old: "soil=412", wire: stuck}, []string{"kept printing", "soil=412", "auto-reset"}},
-		"garbage": {setup{old: "soil=412", wire: stuck, actual: sim.Options{ProgramBaud: 9600}}, []string{"garbage", "speed"}},
+		"garbage": {setup{old: "soil=412", wire: stuck, actual: simulator.Options{ProgramBaud: 9600}}, []string{"garbage", "speed"}},
 		"mega":    {setup{id: "arduino-mega", old: "soil=412", wire: stuck}, []string{"kept printing"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -66,14 +66,14 @@ func TestAMissedResetIsTriedAgain(t *testing.T) {
 }
 
 // noModem is a port like a pty.
-type noModem struct{ *sim.Cable }
+type noModem struct{ *simulator.Cable }
 
 func (noModem) SetDTR(bool) error { return errors.ErrUnsupported }
 
 func TestCallsToOneBoardQueueAndOthersRunBeside(t *testing.T) {
 	simulate(t, func(t *testing.T, r rig) {
 		r.plug(setup{name: "a"})
-		r.plug(setup{name: "b", wire: func(cable *sim.Cable) line.Port { return noModem{cable} }})
+		r.plug(setup{name: "b", wire: func(cable *simulator.Cable) line.Port { return noModem{cable} }})
 		readAll := func(names ...string) time.Duration {
 			began := time.Now()
 			var calls sync.WaitGroup

@@ -10,7 +10,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/flashtest"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -70,7 +70,7 @@ func TestWhatLiesBesideTheImageIsKept(t *testing.T) {
 func TestOnlyTheNewProgramsOutputCounts(t *testing.T) {
 	for _, baud := range []int{115200, 9600} {
 		simulate(t, func(t *testing.T, r rig) {
-			board := r.plug(setup{old: "ready", baud: baud, actual: sim.Options{ProgramBaud: baud}})
+			board := r.plug(setup{old: "ready", baud: baud, actual: simulator.Options{ProgramBaud: baud}})
 			r.BeDaemon()
 			time.Sleep(5 * time.Second)
 			old := board.Flash()
@@ -95,7 +95,7 @@ func TestABootloadersOwnDelayDoesNotCountAgainstExpect(t *testing.T) {
 func TestAnUnhealthyProgramStaysWhenItCannotOrMayNotGo(t *testing.T) {
 	for _, argument := range []string{"backup", "rollback"} {
 		simulate(t, func(t *testing.T, r rig) {
-			board := r.plug(setup{old: "old", actual: sim.Options{ProgramBaud: 9600}})
+			board := r.plug(setup{old: "old", actual: simulator.Options{ProgramBaud: 9600}})
 			image := board.program("new", 1000)
 			wantError(t, r.flash(image, object{"expect": "new", argument: false}), peripherals.Unhealthy,
 				"still holds this program", "baud in config.toml", `"outcome":"unhealthy"`, argument+" is false")
@@ -121,7 +121,7 @@ func worn(address int, spoils func(page []byte) bool) setup {
 
 func TestAPageThatDoesNotTake(t *testing.T) {
 	uno := entry(t, "arduino-uno")
-	image, always := sim.Program(uno, "new", 3000), func([]byte) bool { return true }
+	image, always := simulator.Program(uno, "new", 3000), func([]byte) bool { return true }
 	isNew := func(page []byte) bool { return bytes.Contains(image.Segments[0].Data, page) }
 	for name, test := range map[string]struct {
 		setup
@@ -177,8 +177,8 @@ func TestAReadThatNoiseTurnsIntoAnErase(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, r rig) {
-				old, countdown := sim.Program(entry(t, "arduino-uno"), "old", 1900), 0
-				board := r.plug(setup{actual: sim.Options{Image: old}, wire: meddle(func(command []byte) []byte {
+				old, countdown := simulator.Program(entry(t, "arduino-uno"), "old", 1900), 0
+				board := r.plug(setup{actual: simulator.Options{Image: old}, wire: meddle(func(command []byte) []byte {
 					if bytes.HasPrefix(command, []byte(test.command)) {
 						if countdown--; countdown == 0 {
 							command[4] = 'd'

@@ -8,7 +8,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/internal/testenv/avr"
 	"github.com/edgeclaw/edgeclaw/peripherals"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -35,7 +35,7 @@ func TestAReadSendsNothingToASketchThatMayObeyIt(t *testing.T) {
 	} {
 		simulate(t, func(t *testing.T, r rig) {
 			var asked atomic.Bool
-			r.plug(setup{old: "old", settings: test.settings, actual: sim.Options{OnReceive: func([]byte) { asked.Store(true) }}})
+			r.plug(setup{old: "old", settings: test.settings, actual: simulator.Options{OnReceive: func([]byte) { asked.Store(true) }}})
 			r.BeDaemon()
 			time.Sleep(time.Minute)
 			wantError(t, r.CallAs(t.Context(), test.origin, "gpio_read", object{"pin": "D3"}), peripherals.NoAnswer)

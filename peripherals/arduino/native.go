@@ -17,6 +17,10 @@ import (
 const (
 	// touchBaud asks a running sketch to restart into the bootloader.
 	touchBaud = 1200
+	// touchTime covers the 120 ms until the restart, in which an opening of the port calls it off.
+	touchTime = 250 * time.Millisecond
+	// touchAgain is for a sketch that was still starting, and so did not hear.
+	touchAgain = 3 * time.Second
 	// usbPatience is as long as Caterina waits, and ample for a port to come back.
 	usbPatience = 8 * time.Second
 	usbPoll     = 100 * time.Millisecond
@@ -34,7 +38,7 @@ func newNative(b *board) (peripherals.Programmable, error) {
 			WithHint("leave it out: USB has no speed to agree on")
 	}
 	b.finder.Twins = slices.Concat(b.options.Board.USB, b.options.Board.BootloaderUSB)
-	return native{b}, nil
+	return nativeProgram{native{b}}, nil
 }
 
 func (b native) Route() peripherals.Route {
@@ -71,17 +75,21 @@ func (b native) Connect(ctx context.Context, _ peripherals.Purpose) (peripherals
 			return nil, err
 		}
 	} else if waiting, _ := b.inBootloader(); !waiting {
-		wire, _, err := b.jack.Take(ctx, touchBaud)
-		if err != nil {
+		if err := b.touch(ctx); err != nil {
 			return nil, err
 		}
-		_ = wire.SetDTR(false) // closing drops it too
-		// Held open, the old port would keep its name from the new one.
-		_ = b.jack.Close()
 	}
+	again := time.After(touchAgain)
 	var session *avr109.Bootloader
 	cause := errors.New("the sketch did not react")
 	answered := poll(ctx, func() bool {
+		select {
+		case <-again:
+			if b.options.ResetWire == nil && b.runsSketch() {
+				_ = b.touch(ctx) // the port may have gone just now
+			}
+		default:
+		}
 		if waiting, known := b.inBootloader(); known && !waiting {
 			return false
 		}
@@ -98,7 +106,18 @@ func (b native) Connect(ctx context.Context, _ peripherals.Purpose) (peripherals
 		return nil, tools.Errorf(peripherals.NoAnswer, "no bootloader answered after a pulse on the reset line: %v", cause).WithHint(resetWireHint)
 	}
 	return nil, tools.Errorf(peripherals.NoAnswer, "no bootloader answered after the 1200-baud touch: %v", cause).
-		WithHint("flash with wait set while someone presses reset, and check that ModemManager is not running")
+		WithHint("flash with wait_seconds set while someone presses reset, and check that ModemManager is not running")
+}
+
+func (b native) touch(ctx context.Context) error {
+	wire, _, err := b.jack.Take(ctx, touchBaud)
+	if err != nil {
+		return err
+	}
+	_ = wire.SetDTR(false) // closing drops it too
+	// Held open, the old port would keep its name from the new one.
+	_ = b.jack.Close()
+	return line.Pause(ctx, touchTime)
 }
 
 func (b native) greet(ctx context.Context) (*avr109.Bootloader, error) {

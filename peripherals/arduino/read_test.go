@@ -5,14 +5,14 @@ import (
 	"testing"
 
 	"github.com/edgeclaw/edgeclaw/peripherals"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 func TestAReadGivesExactlyTheBytesAskedFor(t *testing.T) {
 	for _, id := range []string{"arduino-uno", "arduino-mega", "arduino-leonardo"} {
 		simulate(t, func(t *testing.T, r rig) {
-			flash := r.plug(setup{id: id, actual: sim.Options{Image: sim.Program(entry(t, id), "", int(entry(t, id).MaxProgram))}}).Flash()
+			flash := r.plug(setup{id: id, actual: simulator.Options{Image: simulator.Program(entry(t, id), "", int(entry(t, id).MaxProgram))}}).Flash()
 			for _, span := range [][2]int{{0, 1}, {1, 1}, {255, 2}, {101, 257}, {3, 2049}, {len(flash) - 1, 1}, {len(flash)/2 - 5000, 10000}} {
 				reply := r.Call("hardware_memory_read", object{"address": span[0], "length": span[1]})
 				wantResult(t, reply, fmt.Sprintf(`"hex":"%x"`, flash[span[0]:][:span[1]]), `"reset":true`)

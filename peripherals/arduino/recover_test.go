@@ -11,7 +11,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/flashtest"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 )
 
 // interrupt pulls the cable in the middle of a flash from "old" to "new".
@@ -72,11 +72,11 @@ func TestAPulledCable(t *testing.T) {
 
 func TestAnotherBoardInItsPlaceIsLeftAloneAndOursIsNotForgotten(t *testing.T) {
 	uno := entry(t, "arduino-uno")
-	twin := sim.Program(uno, "old", 2000)
+	twin := simulator.Program(uno, "old", 2000)
 	twin.Segments[0].Data[500]++ // the same sketch, with another constant
-	for _, theirs := range []boards.Image{sim.Program(uno, "heater", 2000), twin} {
+	for _, theirs := range []boards.Image{simulator.Program(uno, "heater", 2000), twin} {
 		simulate(t, func(t *testing.T, r rig) {
-			cable, other := interrupt(t, r, uno.ID), powerUp(t, sim.Options{Board: uno, Image: theirs})
+			cable, other := interrupt(t, r, uno.ID), powerUp(t, simulator.Options{Board: uno, Image: theirs})
 			cable.standIn = other.Board
 			cable.plugIn("ttyACM0")
 			r.BeDaemon()

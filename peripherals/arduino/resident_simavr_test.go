@@ -102,13 +102,14 @@ func wantHeld(t *testing.T, held, want time.Duration) {
 	}
 }
 
-func TestRealFirmwareDrivesAndReadsPins(t *testing.T) {
+func TestSweepRealFirmwareDrivesAndReadsPins(t *testing.T) {
 	t.Parallel()
 	type wiring struct {
 		led, d7, d9, d10, analog string
 		channel                  int
 	}
-	for kind, wired := range map[avr.Kind]wiring{avr.Uno(): {"B5", "D7", "B1", "B2", "A3", 3}, avr.Mega(): {"B7", "H4", "H6", "B4", "A7", 7}} {
+	for _, kind := range avr.Sample(avr.Uno(), avr.Mega()) {
+		wired := map[avr.Kind]wiring{avr.Uno(): {"B5", "D7", "B1", "B2", "A3", 3}, avr.Mega(): {"B7", "H4", "H6", "B4", "A7", 7}}[kind]
 		for name, build := range map[string]func(testing.TB) []byte{
 			"image":   kind.Resident,
 			"library": func(t testing.TB) []byte { return testenv.Read(t, kind.Compile(t, delayingSketch).Bin) },
@@ -148,9 +149,9 @@ func TestRealFirmwareDrivesAndReadsPins(t *testing.T) {
 }
 
 // The image has pin tables of its own, and the library uses Arduino's.
-func TestTheImageAndArduinosCoreAgreeOnEveryPin(t *testing.T) {
+func TestSweepTheImageAndArduinosCoreAgreeOnEveryPin(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []avr.Kind{avr.Uno(), avr.Mega()} {
+	for _, kind := range avr.Sample(avr.Uno(), avr.Mega()) {
 		var logs []string
 		for _, flash := range [][]byte{kind.Resident(t), testenv.Read(t, kind.Compile(t, delayingSketch).Bin)} {
 			board := startLive(t, kind, flash)
@@ -188,9 +189,9 @@ func TestTheMegaImageSelectsAHighAnalogChannel(t *testing.T) {
 	}
 }
 
-func TestARequestThatMeetsABootloaderDoesNoHarm(t *testing.T) {
+func TestSweepARequestThatMeetsABootloaderDoesNoHarm(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []avr.Kind{avr.Uno(), avr.OldNano()} {
+	for _, kind := range avr.Sample(avr.Uno(), avr.OldNano()) {
 		board := startLive(t, kind, kind.Resident(t))
 		before := board.Flash()
 		board.Signal(syscall.SIGUSR1)

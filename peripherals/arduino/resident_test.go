@@ -6,7 +6,7 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/boards/firmware"
 	"github.com/edgeclaw/edgeclaw/peripherals"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 )
 
 func TestWhatAProgramAnswersIsForgottenWithIt(t *testing.T) {
@@ -54,7 +54,7 @@ func TestPollingDoesNotHoldABoardInItsBootloader(t *testing.T) {
 
 func TestNoRequestGoesToALeonardosBootloader(t *testing.T) {
 	simulate(t, func(t *testing.T, r rig) {
-		board := r.plug(setup{id: "arduino-leonardo", old: "old", actual: sim.Options{OnReceive: func(data []byte) {
+		board := r.plug(setup{id: "arduino-leonardo", old: "old", actual: simulator.Options{OnReceive: func(data []byte) {
 			t.Errorf("the bootloader got %q", data)
 		}}})
 		board.Reset()

@@ -16,8 +16,8 @@ import (
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/flashtest"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/usb"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -34,25 +34,25 @@ func entry(t testing.TB, id string) boards.Board {
 // setup is a board in the config, and what is at the end of its cable.
 type setup struct {
 	name, id string // by default "uno" and "arduino-uno"
-	actual   sim.Options
+	actual   simulator.Options
 	// old is the text of the program that it starts with, if any.
 	old                  string
 	baud, bootloaderBaud int
 	// wire, unless nil, stands between the two.
-	wire     func(*sim.Cable) line.Port
+	wire     func(*simulator.Cable) line.Port
 	settings peripherals.Settings
 }
 
 // plugged is a simulated board in a made-up USB socket.
 type plugged struct {
-	*sim.Board
+	*simulator.Board
 	entry boards.Board
 	tree  *usbtree.Tree
 }
 
 const socket = "1-1.2"
 
-func powerUp(t *testing.T, options sim.Options) plugged {
+func powerUp(t *testing.T, options simulator.Options) plugged {
 	p := plugged{entry: options.Board, tree: usbtree.New(t)}
 	// A Leonardo's bootloader comes up under another name than its sketch.
 	options.OnUSB = func(id string) {
@@ -65,7 +65,7 @@ func powerUp(t *testing.T, options sim.Options) plugged {
 		options.OnUSB("2341:0043")
 	}
 	var err error
-	p.Board, err = sim.New(options)
+	p.Board, err = simulator.New(options)
 	testenv.Must(t, err)
 	t.Cleanup(func() { p.Close() })
 	return p
@@ -78,7 +78,9 @@ func (p plugged) peripheral(t *testing.T, options Options, open line.Opener) per
 	return board
 }
 
-func (p plugged) program(text string, size int) boards.Image { return sim.Program(p.entry, text, size) }
+func (p plugged) program(text string, size int) boards.Image {
+	return simulator.Program(p.entry, text, size)
+}
 
 func (p plugged) holds(image boards.Image) bool {
 	return bytes.HasPrefix(p.Flash(), image.Segments[0].Data)
@@ -100,7 +102,7 @@ func (r rig) plug(s setup) plugged {
 		s.actual.Board = configured
 	}
 	if s.old != "" {
-		s.actual.Image = sim.Program(configured, s.old, 2000)
+		s.actual.Image = simulator.Program(configured, s.old, 2000)
 	}
 	p := powerUp(r.t, s.actual)
 	time.Sleep(time.Second)
@@ -126,7 +128,7 @@ func (r rig) flash(image boards.Image, args object) tools.Reply {
 
 // meddler changes what is sent to the board.
 type meddler struct {
-	*sim.Cable
+	*simulator.Cable
 	change func([]byte) []byte
 }
 
@@ -135,6 +137,6 @@ func (m meddler) Write(data []byte) (int, error) {
 	return len(data), err
 }
 
-func meddle(change func([]byte) []byte) func(*sim.Cable) line.Port {
-	return func(cable *sim.Cable) line.Port { return meddler{cable, change} }
+func meddle(change func([]byte) []byte) func(*simulator.Cable) line.Port {
+	return func(cable *simulator.Cable) line.Port { return meddler{cable, change} }
 }

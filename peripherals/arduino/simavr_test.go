@@ -26,8 +26,10 @@ void setup() { Serial.begin(115200); Serial.println("boot"); for (int i = 0; i <
 void loop() {}
 `
 
-func TestRealBootloadersTakeASketchAndGiveItBack(t *testing.T) {
-	for bootloader, kind := range map[string]avr.Kind{"Optiboot 4.4": avr.Uno(), "ATmegaBOOT 1.16": avr.OldNano(), "stk500v2 2.10": avr.Mega()} {
+func TestSweepRealBootloadersTakeASketchAndGiveItBack(t *testing.T) {
+	t.Parallel()
+	for _, kind := range avr.Sample(avr.Uno(), avr.OldNano(), avr.Mega()) {
+		bootloader := map[avr.Kind]string{avr.Uno(): "Optiboot 4.4", avr.OldNano(): "ATmegaBOOT 1.16", avr.Mega(): "stk500v2 2.10"}[kind]
 		t.Run(bootloader, func(t *testing.T) {
 			t.Parallel()
 			old, sketch := kind.Compile(t, avr.Printing("hello")), kind.Compile(t, bootLine)
@@ -86,15 +88,14 @@ func large(tables, size, constant int) (source, output string) {
 	return text.String(), fmt.Sprint(sum, " ", constant)
 }
 
-// The whole of it takes half a minute on the wire alone, so only a sweep goes
-// above 128 KB.
+// It takes half a minute on the wire alone.
 func TestSweepAMegaRunsALargeSketch(t *testing.T) {
-	t.Parallel()
-	tables, least := 3, 64<<10
-	if testenv.Thorough() {
-		tables, least = 6, 128<<10
+	if !testenv.Thorough() {
+		t.Skip("make sweep runs it")
 	}
-	source, output := large(tables, 22000, 1001)
+	t.Parallel()
+	const least = 128 << 10
+	source, output := large(6, 22000, 1001)
 	sketch := avr.Mega().Compile(t, source)
 	host, emulated := emulate(t, avr.Mega())
 	wantResult(t, host.Call("hardware_flash", object{"data": testenv.Read(t, sketch.Hex), "backup": false, "expect": output, "expect_seconds": 100}))

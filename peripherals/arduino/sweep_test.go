@@ -7,7 +7,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/flashtest"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 )
 
 func bench(t *testing.T, id string) flashtest.Bench {
@@ -17,8 +17,8 @@ func bench(t *testing.T, id string) flashtest.Bench {
 	}
 	return flashtest.Bench{
 		Board: board, Size: 900, FaultRate: 1500,
-		Build: func(t *testing.T, old boards.Image, wire *flashtest.Wire) (*sim.Board, func() peripherals.Peripheral) {
-			p := powerUp(t, sim.Options{Board: board, Image: old})
+		Build: func(t *testing.T, old boards.Image, wire *flashtest.Wire) (*simulator.Board, func() peripherals.Peripheral) {
+			p := powerUp(t, simulator.Options{Board: board, Image: old})
 			open := wire.Opener(func(baud int) line.Port { return p.Plug(baud) })
 			return p.Board, func() peripherals.Peripheral { return p.peripheral(t, Options{Name: "board", Board: board}, open) }
 		},

@@ -10,7 +10,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/flashtest"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -18,8 +18,8 @@ import (
 type lead struct {
 	board plugged
 	// standIn, unless nil, is plugged in in its place.
-	standIn *sim.Board
-	cables  chan *sim.Cable
+	standIn *simulator.Board
+	cables  chan *simulator.Cable
 	// pullAfter counts page writes.
 	pullAfter int
 	// change, unless nil, meddles with what is sent.
@@ -27,8 +27,8 @@ type lead struct {
 }
 
 func newLead(r rig, s setup) *lead {
-	l := &lead{cables: make(chan *sim.Cable, 100)}
-	s.wire = func(cable *sim.Cable) line.Port {
+	l := &lead{cables: make(chan *simulator.Cable, 100)}
+	s.wire = func(cable *simulator.Cable) line.Port {
 		if l.standIn != nil {
 			cable.Close()
 			cable = l.standIn.Plug(115200)
@@ -91,7 +91,7 @@ func TestALeonardoWhoseSketchKillsUSB(t *testing.T) {
 		simulate(t, func(t *testing.T, r rig) {
 			board := r.plug(setup{id: "arduino-leonardo", old: "old"})
 			r.BeDaemon()
-			wantError(t, r.flash(board.program(sim.Crash, 1000), nil), peripherals.Unhealthy, "did not come back on USB", "reset button", `"outcome":"undoing"`)
+			wantError(t, r.flash(board.program(simulator.Crash, 1000), nil), peripherals.Unhealthy, "did not come back on USB", "reset button", `"outcome":"undoing"`)
 			time.Sleep(time.Hour)
 			board.Reset()
 			flashtest.WantText(t, r.AwaitEvent("flash_recovered"), `"outcome":"rolled_back"`, `"verified":true`)
@@ -102,7 +102,7 @@ func TestALeonardoWhoseSketchKillsUSB(t *testing.T) {
 	})
 	t.Run("can be waited for", func(t *testing.T) {
 		simulate(t, func(t *testing.T, r rig) {
-			board := r.plug(setup{id: "arduino-leonardo", old: sim.Crash})
+			board := r.plug(setup{id: "arduino-leonardo", old: simulator.Crash})
 			wantError(t, r.flash(board.program("new", 1000), nil), peripherals.PortMissing)
 			time.AfterFunc(40*time.Second, board.Reset)
 			wantResult(t, r.flash(board.program("new", 1000), object{"wait_seconds": 60, "expect": "new"}))

@@ -10,13 +10,13 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 // resetLine is a host GPIO on RESET, unless it is loose.
 type resetLine struct {
-	board       *sim.Board
+	board       *simulator.Board
 	held, loose bool
 	pulses      int
 	// fault fails the line, and portFault the opening of the port.
@@ -33,14 +33,14 @@ func (w *resetLine) Set(active bool) error {
 }
 
 // threeWires is a port with no modem lines, which stays connected while it is closed.
-type threeWires struct{ *sim.Cable }
+type threeWires struct{ *simulator.Cable }
 
 func (threeWires) SetDTR(bool) error { return errors.ErrUnsupported }
 func (threeWires) SetRTS(bool) error { return errors.ErrUnsupported }
 
 func plugWithResetLine(r rig, id, old string) (plugged, *resetLine) {
 	board := entry(r.t, id)
-	p := powerUp(r.t, sim.Options{Board: board, Image: sim.Program(board, old, 2000)})
+	p := powerUp(r.t, simulator.Options{Board: board, Image: simulator.Program(board, old, 2000)})
 	wire := &resetLine{board: p.Board}
 	open := func(_ context.Context, _ string, baud int) (line.Port, error) {
 		if wire.portFault != nil {
@@ -88,7 +88,7 @@ func TestAResetLineRescuesALeonardoWithNobodyThere(t *testing.T) {
 		simulate(t, func(t *testing.T, r rig) {
 			board, _ := plugWithResetLine(r, id, "old")
 			r.BeDaemon()
-			reply := r.flash(board.program(sim.Crash, 1000), nil)
+			reply := r.flash(board.program(simulator.Crash, 1000), nil)
 			wantError(t, reply, peripherals.Unhealthy, "did not come back on USB", `"outcome":"rolled_back"`)
 			if !board.holds(board.program("old", 2000)) || strings.Contains(string(reply.Error.Details), "only after a reset") {
 				t.Errorf("got %s", reply.Error.Details)
@@ -97,7 +97,7 @@ func TestAResetLineRescuesALeonardoWithNobodyThere(t *testing.T) {
 	})
 	t.Run("from one that it had already, but only when asked", func(t *testing.T) {
 		simulate(t, func(t *testing.T, r rig) {
-			board, wire := plugWithResetLine(r, id, sim.Crash)
+			board, wire := plugWithResetLine(r, id, simulator.Crash)
 			r.BeDaemon()
 			time.Sleep(time.Hour)
 			wantResult(t, r.flash(board.program("new", 1000), object{"wait_seconds": 5}), `"health":"ok"`)

@@ -85,7 +85,9 @@ func Scan(options Options) (Result, error) {
 			result.Devices = append(result.Devices, device)
 		}
 	}
-	s.noteRivals(result.Devices)
+	for _, rival := range s.rivals(result.Devices) {
+		s.notef("%s: %s", rival.Message, rival.Hint)
+	}
 	result.Notes = s.notes
 	return result, nil
 }

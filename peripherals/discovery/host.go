@@ -8,9 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/stlink"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/usb"
+	"github.com/edgeclaw/edgeclaw/tools"
 )
+
+const udevRules = "60-edgeclaw.rules"
 
 func (s *scan) linkTo(device usb.Device) string {
 	folder := s.bus.Path("dev/serial/by-id")
@@ -49,22 +53,32 @@ func driveCode(drive string) string {
 	return ""
 }
 
-// noteRivals tells of the programs that take boards' ports.
-func (s *scan) noteRivals(devices []Device) {
-	if s.running("ModemManager") {
-		s.notef("ModemManager is running, and may talk to a board as its port appears: install 60-edgeclaw.rules, if you have not, to keep it off")
+// rivals are the programs that take boards' ports.
+func (s *scan) rivals(devices []Device) (found []*tools.Error) {
+	if s.running("ModemManager") && !s.exists("etc/udev/rules.d/"+udevRules, "usr/lib/udev/rules.d/"+udevRules, "lib/udev/rules.d/"+udevRules) {
+		found = append(found, tools.Errorf(peripherals.PortBusy, "ModemManager is running, and may talk to a board as its port appears").
+			WithHint("install %s in /etc/udev/rules.d to keep it off", udevRules))
 	}
 	for _, device := range devices {
 		switch {
 		case device.Bridge == "" || len(device.Ports) > 0:
 		case s.running("brltty"):
-			s.notef("the %s in USB port %s has no serial port, and brltty is running, which takes such chips for braille displays: "+
-				"unless you use one, `sudo apt remove brltty` and plug the board in again", device.Bridge, device.USBPort)
+			found = append(found, tools.Errorf(peripherals.PortMissing,
+				"the %s in USB port %s has no serial port, and brltty is running, which takes such chips for braille displays", device.Bridge, device.USBPort).
+				WithHint("unless you use one, `sudo apt remove brltty` and plug the board in again"))
 		default:
-			s.notef("the %s in USB port %s has no serial port: its driver may be missing, or brltty may have taken it; `sudo dmesg` says which",
-				device.Bridge, device.USBPort)
+			found = append(found, tools.Errorf(peripherals.PortMissing, "the %s in USB port %s has no serial port", device.Bridge, device.USBPort).
+				WithHint("its driver may be missing, or brltty may have taken it; `sudo dmesg` says which"))
 		}
 	}
+	return found
+}
+
+func (s *scan) exists(anyOf ...string) bool {
+	return slices.ContainsFunc(anyOf, func(name string) bool {
+		_, err := os.Lstat(s.bus.Path(name))
+		return err == nil
+	})
 }
 
 func (s *scan) running(program string) bool {

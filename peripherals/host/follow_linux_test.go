@@ -50,9 +50,9 @@ func TestAFollowedPinIsSharedReadableAndGivenBack(t *testing.T) {
 	kernel, heard := r.pipe(lines[4]), make(chan peripherals.Edge, 16)
 	testenv.Must(t, lines[4].Out(gpio.High))
 	follow := func(pin string, input peripherals.Input) (func(), error) {
-		feed, _, err := set.Edges("", pin, input)
+		feed, err := set.Edges("", pin, input)
 		testenv.Must(t, err)
-		return feed(func(edge peripherals.Edge) { heard <- edge })
+		return feed.Open(func(edge peripherals.Edge) { heard <- edge })
 	}
 	want := func(edges ...peripherals.Edge) {
 		t.Helper()
@@ -102,9 +102,9 @@ func TestFollowingTakesNoPinFromItsJob(t *testing.T) {
 	wantResult(t, set.Call("gpio_write", object{"pin": 6, "value": 1}), `"value":1`)
 	lines[7].output, lines[8].consumer = true, "onewire"
 	for pin, want := range map[string]string{"line:GPIO5": "uno's reset line", "6": "is an output", "7": "is an output", "8": "onewire"} {
-		feed, _, err := set.Edges("pi", pin, peripherals.Input{})
+		feed, err := set.Edges("pi", pin, peripherals.Input{})
 		testenv.Must(t, err)
-		if _, err := feed(func(peripherals.Edge) {}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := feed.Open(func(peripherals.Edge) {}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", pin, err, want)
 		}
 	}

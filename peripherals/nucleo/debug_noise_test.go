@@ -9,7 +9,7 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/peripherals"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -56,7 +56,7 @@ func TestGDBWayTellsTheTruthOnANoisyWire(t *testing.T) {
 			r, ctx := newDebugRig(t, "nucleo-f030r8", "old"), t.Context()
 			random := rand.New(rand.NewPCG(seed, 0))
 			r.wrap = func(conn net.Conn) net.Conn { return &debugNoise{Conn: conn, random: random} }
-			image := sim.Program(r.Board(), "new", 2500)
+			image := simulator.Program(r.Board(), "new", 2500)
 			attempt := func() error {
 				link, err := r.Connect(ctx, peripherals.ForFlashing)
 				if err != nil {

@@ -14,14 +14,14 @@ import (
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/peripherals"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 // debugRig is a simulated board behind an in-memory GDB server.
 type debugRig struct {
 	*debugWay
-	chip *sim.Board
+	chip *simulator.Board
 	// requests are the packets sent, without data, and monitor commands as text.
 	requests []string
 	// intercept may answer a request in the server's place.
@@ -44,13 +44,13 @@ func debugWayTo(t testing.TB, entry boards.Board, server string) *debugWay {
 	return way.(*debugWay)
 }
 
-func newDebugRig(t *testing.T, id, text string, adjust ...func(*sim.Options)) *debugRig {
+func newDebugRig(t *testing.T, id, text string, adjust ...func(*simulator.Options)) *debugRig {
 	entry := debugEntry(t, id)
-	options := sim.Options{Board: entry, Image: sim.Program(entry, text, 3000)}
+	options := simulator.Options{Board: entry, Image: simulator.Program(entry, text, 3000)}
 	for _, change := range adjust {
 		change(&options)
 	}
-	chip, err := sim.New(options)
+	chip, err := simulator.New(options)
 	testenv.Must(t, err)
 	t.Cleanup(func() { chip.Close() })
 	r := &debugRig{debugWay: debugWayTo(t, entry, "127.0.0.1:1"), chip: chip, conns: make(chan net.Conn), closed: make(chan struct{})}

@@ -15,7 +15,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/peripherals"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -37,7 +37,7 @@ func TestGDBWayFlashesEveryNucleoAndRunsItOnlyAtClose(t *testing.T) {
 			if got, want := link.Identity(), (peripherals.Identity{Signature: entry.Chip.Signature, FlashSize: entry.Flash().Size}); got != want {
 				t.Errorf("it is %+v, want %+v", got, want)
 			}
-			image := sim.Program(entry, "new", 20<<10)
+			image := simulator.Program(entry, "new", 20<<10)
 			testenv.Must(t, debugFlash(t.Context(), link, entry, image))
 			time.Sleep(time.Second)
 			if heard := console(); heard != "" || !bytes.HasPrefix(r.chip.Flash(), image.Segments[0].Data) {
@@ -67,7 +67,7 @@ func TestGDBWayWritesAsEachServerNeeds(t *testing.T) {
 		debugRun(t, name, func(t *testing.T) {
 			r := newDebugRig(t, debugF401, "old")
 			r.answer(test.replies)
-			image := sim.Program(r.Board(), "new", 1000)
+			image := simulator.Program(r.Board(), "new", 1000)
 			image.Segments = append(image.Segments, boards.Segment{Address: 0x08003fff, Data: []byte{1}})
 			link := debugConnect(t, r.debugWay, peripherals.ForFlashing)
 			testenv.Must(t, errors.Join(debugFlash(t.Context(), link, r.Board(), image), link.Close(t.Context())))
@@ -145,7 +145,7 @@ func TestGDBWayReadsWithoutAResetAndAlwaysResumes(t *testing.T) {
 
 func TestGDBWayTellsZerosFromMemoryThatCannotBeRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newDebugRig(t, debugF401, "old", func(o *sim.Options) { o.ReadProtected = true })
+		r := newDebugRig(t, debugF401, "old", func(o *simulator.Options) { o.ReadProtected = true })
 		link, ctx := debugConnect(t, r.debugWay, peripherals.ForFlashing), t.Context()
 		data := bytes.Repeat([]byte{1}, 5003)
 		if err := link.Read(ctx, "sram", 0x20000002, data); err != nil || !bytes.Equal(data, make([]byte, len(data))) {
@@ -163,7 +163,7 @@ func TestGDBWayTellsZerosFromMemoryThatCannotBeRead(t *testing.T) {
 
 func TestGDBWayResetsASleepingCoreToFlashItButNotToLookAtIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newDebugRig(t, debugF401, sim.Sleep)
+		r := newDebugRig(t, debugF401, simulator.Sleep)
 		_, err := r.Connect(t.Context(), peripherals.ForReading)
 		debugWantError(t, err, peripherals.NoAnswer, "asleep")
 		_, err = r.Fault(t.Context())
@@ -172,7 +172,7 @@ func TestGDBWayResetsASleepingCoreToFlashItButNotToLookAtIt(t *testing.T) {
 			t.Errorf("it sent %s", got)
 		}
 		link := debugConnect(t, r.debugWay, peripherals.ForFlashing)
-		testenv.Must(t, debugFlash(t.Context(), link, r.Board(), sim.Program(r.Board(), "awake", 0)))
+		testenv.Must(t, debugFlash(t.Context(), link, r.Board(), simulator.Program(r.Board(), "awake", 0)))
 	})
 }
 
@@ -212,12 +212,12 @@ func TestGDBWayNamesAFault(t *testing.T) {
 	const causes = ": undefined instruction (CFSR 0x00010000, HFSR 0x40000000)"
 	for name, test := range map[string]struct{ id, text, want string }{
 		"healthy":   {debugF401, "fine", ""},
-		"crashed":   {debugF401, sim.Crash, "the core is in its HardFault handler" + causes},
-		"Cortex-M0": {"nucleo-f030r8", sim.Crash, "the core is in its HardFault handler"},
+		"crashed":   {debugF401, simulator.Crash, "the core is in its HardFault handler" + causes},
+		"Cortex-M0": {"nucleo-f030r8", simulator.Crash, "the core is in its HardFault handler"},
 		"blank":     {debugF401, "", "the core is locked up" + causes},
 	} {
 		debugRun(t, name, func(t *testing.T) {
-			r := newDebugRig(t, test.id, test.text, func(o *sim.Options) {
+			r := newDebugRig(t, test.id, test.text, func(o *simulator.Options) {
 				if test.text == "" {
 					o.Image = boards.Image{}
 				}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/peripherals"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 )
 
 func TestDriveFlashesASimulatedProbe(t *testing.T) {
@@ -33,7 +33,7 @@ func TestDriveFlashesASimulatedProbe(t *testing.T) {
 	for range 2 { // the second finds the first one's FAIL.TXT
 		romWantError(t, driveWritten(t, way, make([]byte, 3000)).Close(t.Context()), peripherals.WriteRefused, "no format")
 	}
-	before, program := chip.Flash(), sim.Program(entry, "new", 100).Segments[0].Data
+	before, program := chip.Flash(), simulator.Program(entry, "new", 100).Segments[0].Data
 	link := driveWritten(t, way, program)
 	if !bytes.Equal(chip.Flash(), before) {
 		t.Error("the new program was there before Close")

@@ -89,3 +89,9 @@ func (b *board) Listen(ctx context.Context, out io.Writer) (<-chan struct{}, err
 func (b *board) Send(ctx context.Context, data []byte) error { return b.jack.Send(ctx, data) }
 
 func (b *board) Close() error { return b.jack.Close() }
+
+// ConsolePort is the board's serial port, or "". A route's port may be a GDB server.
+func (b *board) ConsolePort() string {
+	port, _ := b.finder.Port()
+	return port
+}

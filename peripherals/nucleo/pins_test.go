@@ -15,7 +15,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/testenv/arm"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/flashtest"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -186,7 +186,7 @@ func TestANucleosPinsGoByAnyOfTheirNames(t *testing.T) {
 
 func TestThePinToolsReachANucleoThroughItsGDBServer(t *testing.T) {
 	bench := wired(t, "nucleo-f401re", "gdb")
-	withBoard(t, bench, sim.Program(bench.Board, "old", 1000), func(t *testing.T, host *flashtest.Host, _ *sim.Board) {
+	withBoard(t, bench, simulator.Program(bench.Board, "old", 1000), func(t *testing.T, host *flashtest.Host, _ *simulator.Board) {
 		flashtest.WantResult(t, host.Call("hardware_capabilities", nil), `"PA12","PA15"`, `"led_pin":"PA5"`, `"timed_outputs":false`)
 		flashtest.WantResult(t, host.Call("gpio_read", flashtest.Args{"pin": "PC13"}), `"value":0`)
 		flashtest.WantResult(t, host.Call("gpio_write", flashtest.Args{"pin": "LED", "value": 1, "for_ms": 500}), `"pin":"PA5"`, `"timed_by":"host"`)

@@ -14,20 +14,20 @@ import (
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/flashtest"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/usb"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 // wired is a bench with a board that is reached in the way "gdb" or "uart".
-func wired(t *testing.T, id, way string, adjust ...func(*sim.Options)) flashtest.Bench {
+func wired(t *testing.T, id, way string, adjust ...func(*simulator.Options)) flashtest.Bench {
 	entry := debugEntry(t, id)
-	build := func(t *testing.T, old boards.Image, wire *flashtest.Wire) (*sim.Board, func() peripherals.Peripheral) {
-		simulated := sim.Options{Board: entry, Image: old}
+	build := func(t *testing.T, old boards.Image, wire *flashtest.Wire) (*simulator.Board, func() peripherals.Peripheral) {
+		simulated := simulator.Options{Board: entry, Image: old}
 		for _, change := range adjust {
 			change(&simulated)
 		}
-		chip, err := sim.New(simulated)
+		chip, err := simulator.New(simulated)
 		testenv.Must(t, err)
 		t.Cleanup(func() { chip.Close() })
 		server := &debugRig{conns: make(chan net.Conn), closed: make(chan struct{})}
@@ -76,7 +76,7 @@ func TestSweepOfNoisyWires(t *testing.T) {
 	wired(t, "nucleo-f103rb", "uart").Noise(t)
 }
 
-func withBoard(t *testing.T, bench flashtest.Bench, old boards.Image, test func(*testing.T, *flashtest.Host, *sim.Board)) {
+func withBoard(t *testing.T, bench flashtest.Bench, old boards.Image, test func(*testing.T, *flashtest.Host, *simulator.Board)) {
 	synctest.Test(t, func(t *testing.T) {
 		chip, connect := bench.Build(t, old, &flashtest.Wire{})
 		host := flashtest.NewHost(t, peripherals.Options{})
@@ -91,9 +91,9 @@ func TestEveryNucleoKeepsWhatSharesASectorWithTheImage(t *testing.T) {
 			if entry.OpenOCD == "" {
 				continue
 			}
-			old, image := sim.Program(entry, "old", 3000), sim.Program(entry, "new", 2100)
+			old, image := simulator.Program(entry, "old", 3000), simulator.Program(entry, "new", 2100)
 			old.Segments = append(old.Segments, boards.Segment{Address: entry.Flash().Start + 3050, Data: []byte("calibration")})
-			withBoard(t, wired(t, entry.ID, way), old, func(t *testing.T, host *flashtest.Host, chip *sim.Board) {
+			withBoard(t, wired(t, entry.ID, way), old, func(t *testing.T, host *flashtest.Host, chip *simulator.Board) {
 				want := chip.Flash()
 				image.Overlay(entry.Flash().Start, want)
 				reply := host.Call("nucleo_flash", flashtest.Args{"data": image.Segments[0].Data, "expect": "new", "backup": way == "gdb"})
@@ -108,9 +108,9 @@ func TestEveryNucleoKeepsWhatSharesASectorWithTheImage(t *testing.T) {
 
 func TestAProgramThatFaultsIsRolledBackWithNoExpect(t *testing.T) {
 	bench := wired(t, "nucleo-f401re", "gdb")
-	withBoard(t, bench, sim.Program(bench.Board, "old", 20000), func(t *testing.T, host *flashtest.Host, chip *sim.Board) {
+	withBoard(t, bench, simulator.Program(bench.Board, "old", 20000), func(t *testing.T, host *flashtest.Host, chip *simulator.Board) {
 		old := chip.Flash()
-		reply := host.Call("hardware_flash", flashtest.Args{"data": sim.Program(bench.Board, sim.Crash, 40000).IntelHex()})
+		reply := host.Call("hardware_flash", flashtest.Args{"data": simulator.Program(bench.Board, simulator.Crash, 40000).IntelHex()})
 		flashtest.WantError(t, reply, peripherals.Unhealthy, "HardFault", "rolled back")
 		if !bytes.Equal(chip.Flash(), old) {
 			t.Error("the board does not hold exactly what it did")
@@ -122,8 +122,8 @@ func TestAUsersBootloaderIsLeftAlone(t *testing.T) {
 	bench := wired(t, "nucleo-f401re", "gdb")
 	behind := bench.Board
 	behind.Chip.Regions = []boards.Region{{Name: boards.Flash, Start: 0x08008000}, {Name: "sram", Start: 0x20000000, Size: 1024}}
-	program := sim.Program(behind, "new", 100).Segments[0].Data
-	withBoard(t, bench, sim.Program(bench.Board, "bootloader", 2000), func(t *testing.T, host *flashtest.Host, chip *sim.Board) {
+	program := simulator.Program(behind, "new", 100).Segments[0].Data
+	withBoard(t, bench, simulator.Program(bench.Board, "bootloader", 2000), func(t *testing.T, host *flashtest.Host, chip *simulator.Board) {
 		flashtest.WantError(t, host.Call("hardware_flash", flashtest.Args{"data": program}), peripherals.BadImage, "reset vector")
 		flashtest.WantResult(t, host.Call("hardware_flash", flashtest.Args{"data": program, "address": "0x08008000"}), `"units_written":1`)
 		if !bytes.HasPrefix(chip.Flash()[0x8000:], program) {
@@ -134,7 +134,7 @@ func TestAUsersBootloaderIsLeftAlone(t *testing.T) {
 
 func TestANucleoIsRefusedBeforeAnySectorIsErased(t *testing.T) {
 	entry := debugEntry(t, "nucleo-f401re")
-	good, forBiggerChip := sim.Program(entry, "new", 1000).Segments[0].Data, sim.Program(entry, "new", 1000).Segments[0].Data
+	good, forBiggerChip := simulator.Program(entry, "new", 1000).Segments[0].Data, simulator.Program(entry, "new", 1000).Segments[0].Data
 	binary.LittleEndian.PutUint32(forBiggerChip, 0x20020000)
 	bothWires(t, func(t *testing.T, way string) {
 		for _, test := range []struct {
@@ -145,14 +145,14 @@ func TestANucleoIsRefusedBeforeAnySectorIsErased(t *testing.T) {
 			cause     string
 		}{
 			{image: forBiggerChip, code: peripherals.BadImage, cause: "stack"},
-			{image: sim.Program(debugEntry(t, "arduino-uno"), "", 500).Segments[0].Data, code: peripherals.BadImage, cause: "AVR"},
+			{image: simulator.Program(debugEntry(t, "arduino-uno"), "", 500).Segments[0].Data, code: peripherals.BadImage, cause: "AVR"},
 			{image: good, actual: "nucleo-f411re", code: peripherals.WrongChip, cause: "STM32F411"},
 			{image: good, protected: true, code: peripherals.NotReadable, cause: "protect"},
 		} {
-			bench := wired(t, entry.ID, way, func(options *sim.Options) {
+			bench := wired(t, entry.ID, way, func(options *simulator.Options) {
 				options.Board, options.ReadProtected = debugEntry(t, cmp.Or(test.actual, entry.ID)), test.protected
 			})
-			withBoard(t, bench, sim.Program(entry, "old", 500), func(t *testing.T, host *flashtest.Host, chip *sim.Board) {
+			withBoard(t, bench, simulator.Program(entry, "old", 500), func(t *testing.T, host *flashtest.Host, chip *simulator.Board) {
 				old := chip.Flash()
 				flashtest.WantError(t, host.Call("hardware_flash", flashtest.Args{"data": test.image}), test.code, test.cause)
 				if !bytes.Equal(chip.Flash(), old) {

@@ -10,7 +10,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/flashtest"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -19,7 +19,7 @@ func TestACoreThatAKilledReadLeftHaltedIsResumed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		wire, dead, commits := &flashtest.Wire{}, false, 0
 		disk := &flashtest.Disk{Refuse: func() bool { commits++; return dead }}
-		_, connect := bench.Build(t, sim.Program(bench.Board, "old", 2000), wire)
+		_, connect := bench.Build(t, simulator.Program(bench.Board, "old", 2000), wire)
 		start := func() *flashtest.Host {
 			host := flashtest.NewHost(t, peripherals.Options{Journal: disk})
 			testenv.Must(t, host.Add(connect(), peripherals.Settings{}))
@@ -90,11 +90,11 @@ func (l eccLink) Write(ctx context.Context, address uint32, data []byte) error {
 
 func TestAWordThatAPowerCutMadeUnreadableIsWrittenAgain(t *testing.T) {
 	bench := wired(t, "nucleo-l432kc", "gdb")
-	image := sim.Program(bench.Board, "new", 9000).Segments[0].Data
+	image := simulator.Program(bench.Board, "new", 9000).Segments[0].Data
 	for _, at := range []uint32{0x08000000, 0x08001000} {
 		for _, journalled := range []bool{true, false} {
 			synctest.Test(t, func(t *testing.T) {
-				board, connect := bench.Build(t, sim.Program(bench.Board, "old", 9000), &flashtest.Wire{})
+				board, connect := bench.Build(t, simulator.Program(bench.Board, "old", 9000), &flashtest.Wire{})
 				chip := &withECC{Programmable: connect().(peripherals.Programmable), at: at, cut: !journalled, torn: !journalled}
 				host := flashtest.NewHost(t, peripherals.Options{})
 				testenv.Must(t, host.Add(chip, peripherals.Settings{}))

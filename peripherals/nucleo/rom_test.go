@@ -18,8 +18,8 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/usb"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -44,10 +44,10 @@ func (c *romConsole) take() string {
 }
 
 // romChip is a simulated Nucleo that prints text.
-func romChip(t *testing.T, id, text string) (boards.Board, *sim.Board) {
+func romChip(t *testing.T, id, text string) (boards.Board, *simulator.Board) {
 	entry, err := boards.Builtin().Board(id)
 	testenv.Must(t, err)
-	chip, err := sim.New(sim.Options{Board: entry, Image: sim.Program(entry, text, 900)})
+	chip, err := simulator.New(simulator.Options{Board: entry, Image: simulator.Program(entry, text, 900)})
 	testenv.Must(t, err)
 	t.Cleanup(func() { chip.Close() })
 	return entry, chip
@@ -74,7 +74,7 @@ func romWantError(t *testing.T, err error, code tools.Code, parts ...string) {
 type romRig struct {
 	line.Port
 	t       *testing.T
-	chip    *sim.Board
+	chip    *simulator.Board
 	way     peripherals.Programmable
 	console romConsole
 	wired   string
@@ -154,7 +154,7 @@ func (r *romRig) closeAndHear(link peripherals.Link) string {
 func romFirstUnit(entry boards.Board, text string) (uint32, []byte) {
 	unit := entry.Units()[0]
 	data := bytes.Repeat([]byte{boards.Erased}, int(unit.Size))
-	sim.Program(entry, text, 900).Overlay(unit.Start, data)
+	simulator.Program(entry, text, 900).Overlay(unit.Start, data)
 	return unit.Start, data
 }
 

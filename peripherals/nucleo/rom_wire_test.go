@@ -11,8 +11,8 @@ import (
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/flashtest"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/usb"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
 )
 
 type romWire func(active bool) error
@@ -30,7 +30,7 @@ func TestROMOnAHeaderUARTWithTwoGPIOs(t *testing.T) {
 		entry, chip := romChip(t, "nucleo-f030r8", "old")
 		// As a process that was killed in the middle of a flash would leave them.
 		boot0, held := true, true
-		var pins *sim.BootCable
+		var pins *simulator.BootCable
 		apply := func() error { return errors.Join(pins.SetDTR(!boot0), pins.SetRTS(held)) }
 		folder := t.TempDir()
 		board, err := newBoard(Options{
@@ -48,9 +48,9 @@ func TestROMOnAHeaderUARTWithTwoGPIOs(t *testing.T) {
 		if synctest.Wait(); boot0 || held {
 			t.Error("the daemon did not let the chip run")
 		}
-		good := sim.Program(entry, "good", 900)
+		good := simulator.Program(entry, "good", 900)
 		flashtest.WantResult(t, host.Call("hardware_flash", flashtest.Args{"data": good.IntelHex(), "expect": "good"}), `"health":"ok"`)
-		flashtest.WantError(t, host.Call("hardware_flash", flashtest.Args{"data": sim.Program(entry, sim.Crash, 900).IntelHex(), "expect": "good"}),
+		flashtest.WantError(t, host.Call("hardware_flash", flashtest.Args{"data": simulator.Program(entry, simulator.Crash, 900).IntelHex(), "expect": "good"}),
 			peripherals.Unhealthy, `"outcome":"rolled_back"`)
 		if synctest.Wait(); boot0 || held || !bytes.HasPrefix(chip.Flash(), good.Segments[0].Data) {
 			t.Errorf("the good program is not running: BOOT0 %v, in reset %v", boot0, held)

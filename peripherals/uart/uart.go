@@ -99,3 +99,9 @@ func (d *device) Send(ctx context.Context, data []byte) error {
 }
 
 func (d *device) Close() error { return d.jack.Close() }
+
+// ConsolePort is the port's path as it is now, or "".
+func (d *device) ConsolePort() string {
+	port, _ := d.finder.Port()
+	return port
+}

@@ -1,5 +1,5 @@
-// Package files offers the tools that read, write and find files in the
-// workspace. No absolute path, ".." or link takes them out of it.
+// Package files offers the tools that read, write, edit, patch and find files in
+// the workspace. No absolute path, ".." or link takes them out of it.
 package files
 
 import (
@@ -10,7 +10,9 @@ import (
 )
 
 const (
-	maxFile  = 10 << 20
+	maxFile = 10 << 20
+	// maxText bounds an edited text, which as UTF-8 can be longer than its file.
+	maxText  = 2 * maxFile
 	maxPaths = 1000
 )
 
@@ -20,11 +22,14 @@ type Options struct {
 	Workspace string
 }
 
-// New returns file_read, file_write and glob_search. It touches nothing until
-// one of them is called.
+// New returns file_read, file_write, file_edit, apply_patch, file_list,
+// glob_search and content_search. It touches nothing until one of them is called.
 func New(options Options) []*tools.Tool {
 	space := workspace.New(options.Workspace)
-	return []*tools.Tool{readTool(space), writeTool(space), globTool(space)}
+	return []*tools.Tool{
+		readTool(space), writeTool(space), editTool(space), patchTool(space),
+		listTool(space), globTool(space), searchTool(space),
+	}
 }
 
 type writeArgs struct {
@@ -43,32 +48,13 @@ func writeTool(space *workspace.Workspace) *tools.Tool {
 		Description: "Create or replace a text file. The path is relative to the workspace.",
 		Risk:        []tools.Class{tools.Write},
 		Aliases:     []tools.Alias{{Name: "fs_write"}, {Name: "rune@file-write"}},
-	}, func(_ context.Context, args writeArgs) (writeResult, error) {
+	}, func(ctx context.Context, args writeArgs) (writeResult, error) {
 		if len(args.Content) > maxFile {
 			return writeResult{}, tools.Errorf(tools.TooLarge, "the content has %d bytes, and the limit is %d", len(args.Content), maxFile).
 				WithHint("split it into several files")
 		}
-		return writeResult{args.Path, len(args.Content)}, space.WriteFile(args.Path, []byte(args.Content))
-	})
-}
-
-type globArgs struct {
-	Pattern string `json:"pattern" jsonschema:"such as **/*.hex"`
-}
-
-type globResult struct {
-	Paths     []string `json:"paths"`
-	Count     int      `json:"count"`
-	Truncated bool     `json:"truncated,omitempty"`
-}
-
-func globTool(space *workspace.Workspace) *tools.Tool {
-	return tools.New(tools.Spec[globArgs]{
-		Name:        "glob_search",
-		Description: "List the workspace's files that match a pattern.",
-		Risk:        []tools.Class{tools.Read},
-	}, func(ctx context.Context, args globArgs) (globResult, error) {
-		paths, more, err := space.Glob(ctx, args.Pattern, maxPaths)
-		return globResult{paths, len(paths), more}, err
+		return writeResult{args.Path, len(args.Content)}, space.Change(ctx, func(batch *workspace.Batch) error {
+			return batch.Write(args.Path, asBytes(args.Content))
+		})
 	})
 }

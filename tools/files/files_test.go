@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -23,9 +24,7 @@ func newDesk(t *testing.T, contents map[string]string) desk {
 		t.Fatal(err)
 	}
 	for name, content := range contents {
-		if err := os.WriteFile(filepath.Join(d.dir, name), []byte(content), 0o644); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Write(t, d.dir, name, content)
 	}
 	return d
 }
@@ -103,7 +102,10 @@ func TestNumberedLines(t *testing.T) {
 		"BOM and CRLF":       {"\uFEFFone\r\ntwo\r\n", readResult{Content: "1: one\n2: two\n", TotalLines: 2}},
 		"no last line break": {"one\ntwo", readResult{Content: "1: one\n2: two\n", TotalLines: 2}},
 		"empty":              {"", readResult{}},
-		"Latin-1":            {"21 \xb0C", readResult{Content: "1: 21 \uFFFDC\n", TotalLines: 1, Lossy: true}},
+		"Latin-1":            {"21 \xb0C", readResult{Content: "1: 21 °C\n", TotalLines: 1, Lossy: true}},
+		"UTF-16":             {"\xff\xfeh\x00i\x00", readResult{Content: "1: hi\n", TotalLines: 1, Lossy: true}},
+		"stray byte":         {"21 °C \xff", readResult{Content: "1: 21 °C \uFFFD\n", TotalLines: 1, Lossy: true}},
+		"CR alone":           {"one\rtwo\r", readResult{Content: "1: one\n2: two\n", TotalLines: 2}},
 		"long line":          {long, readResult{Content: "1: " + long[:maxLine-1] + " [... 2 bytes omitted ...]\n", TotalLines: 1}},
 	} {
 		test.want.Path = "a"
@@ -114,10 +116,16 @@ func TestNumberedLines(t *testing.T) {
 }
 
 func TestPagesOfALargeFileLoseNoLine(t *testing.T) {
+	for _, noise := range []string{"", strings.Repeat("\x1b", 80)} { // JSON spells each in six bytes
+		readInPages(t, noise)
+	}
+}
+
+func readInPages(t *testing.T, noise string) {
 	var file, want, got strings.Builder
 	for n := 1; file.Len() <= maxRaw; n++ {
-		fmt.Fprintf(&file, "\"reading\" <%d>\n", n)
-		fmt.Fprintf(&want, "%d: \"reading\" <%[1]d>\n", n)
+		fmt.Fprintf(&file, "\"reading\" <%d>%s\n", n, noise)
+		fmt.Fprintf(&want, "%d: \"reading\" <%[1]d>%s\n", n, noise)
 	}
 	d := newDesk(t, map[string]string{"log": file.String()})
 	for offset := 1; offset != 0; {
@@ -133,7 +141,8 @@ func TestPagesOfALargeFileLoseNoLine(t *testing.T) {
 func TestBadCallsNameCauseAndFix(t *testing.T) {
 	d := newDesk(t, map[string]string{
 		"big": strings.Repeat("x", maxRaw+1), "huge": strings.Repeat("x", maxFile+1),
-		"elf": "\x7fELF\x01\x00", "noise": "\x94\xff\xc0\x80a", "utf16": "\xff\xfeh\x00i\x00",
+		"elf": "\x7fELF\x01\x00", "noise": "\x94\xff\xc0\x80a", "utf16": "\xff\xfeh\x00i",
+		"half a pair": "\xff\xfe\x3d\xd8h\x00", "last half": "\xff\xfeh\x00\x3d\xd8", "csv": strings.Repeat("\"1\"\r\n", maxRaw/5),
 	})
 	for _, test := range []struct {
 		tool, args string
@@ -145,6 +154,9 @@ func TestBadCallsNameCauseAndFix(t *testing.T) {
 		{"file_read", `{"path": "elf"}`, tools.Failed, "binary"},
 		{"file_read", `{"path": "noise"}`, tools.Failed, "binary"},
 		{"file_read", `{"path": "utf16"}`, tools.Failed, "iconv"},
+		{"file_read", `{"path": "half a pair"}`, tools.Failed, "iconv"},
+		{"file_read", `{"path": "last half"}`, tools.Failed, "iconv"},
+		{"file_read", `{"path": "csv"}`, tools.TooLarge, `"offset" and "limit"`},
 		{"file_read", `{"path": "noize"}`, tools.NotFound, `did you mean "noise"`},
 		{"fs_read", `{"path": "big", "Limit": 1}`, tools.InvalidArgs, "call file_read"},
 		{"fs_read", `{"path": "big", "file_path": "elf"}`, tools.InvalidArgs, "same argument"},

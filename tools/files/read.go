@@ -1,26 +1,26 @@
 package files
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/workspace"
 	"github.com/edgeclaw/edgeclaw/tools"
+	"github.com/edgeclaw/edgeclaw/tools/internal/turn"
 )
 
 const (
 	// maxRaw is the largest file that is returned whole.
 	maxRaw = 200_000
-	// maxPage bounds numbered lines, with room for JSON's escapes under the gate's limit.
-	maxPage = 100_000
-	maxLine = 10_000
-	// sample is how much of a file decides whether it is text.
-	sample = 8 << 10
+	// maxEscaped is what the gate passes unclipped, less room for the other fields.
+	maxEscaped = 245_000
+	maxPage    = 100_000
+	maxLine    = 10_000
 )
 
 type readArgs struct {
@@ -40,13 +40,25 @@ type readResult struct {
 }
 
 func readTool(space *workspace.Workspace) *tools.Tool {
+	reading := turn.New() // many callers must not each hold a large file
 	return tools.New(tools.Spec[readArgs]{
 		Name:        "file_read",
 		Description: "Read a text file. The path is relative to the workspace.",
 		Risk:        []tools.Class{tools.Read},
 		Aliases:     []tools.Alias{{Name: "fs_read", Adapt: keepRaw}, {Name: "rune@file-read"}},
 		Adapt:       numberForFilePath,
-	}, func(_ context.Context, args readArgs) (readResult, error) { return read(space, args) })
+	}, func(ctx context.Context, args readArgs) (readResult, error) {
+		if err := reading.Take(ctx); err != nil {
+			return readResult{}, err
+		}
+		defer reading.Give()
+		data, err := space.ReadFile(args.Path, maxFile)
+		if err != nil {
+			return readResult{}, err
+		}
+		defer collect(len(data))
+		return read(data, args)
+	})
 }
 
 // numberForFilePath serves callers that say file_path, and expect numbered lines.
@@ -79,69 +91,61 @@ func spelling(args map[string]any, name string) string {
 	return ""
 }
 
-func read(space *workspace.Workspace, args readArgs) (readResult, error) {
-	data, err := space.ReadFile(args.Path, maxFile)
+func read(data []byte, args readArgs) (readResult, error) {
+	size, lossy := len(data), !utf8.Valid(data)
+	whole, form, err := decode(args.Path, data)
 	if err != nil {
 		return readResult{}, err
 	}
-	if err := checkText(args.Path, data); err != nil {
-		return readResult{}, err
-	}
-	result := readResult{Path: args.Path, Lossy: !utf8.Valid(data)}
-	text := bytes.TrimPrefix(data, []byte("\uFEFF"))
-	for range bytes.Lines(text) {
+	result := readResult{Path: args.Path, Lossy: lossy}
+	text := strings.TrimPrefix(whole, bom)
+	for range strings.Lines(text) {
 		result.TotalLines++
 	}
+	const inParts = `read its %d lines in parts, with file_read's "offset" and "limit"`
 	switch {
 	case args.Offset != nil || args.Limit > 0:
 		first := max(1, *cmp.Or(args.Offset, new(1)))
 		result.Content, result.NextOffset = numberLines(text, first, cmp.Or(args.Limit, result.TotalLines))
-	case len(data) > maxRaw:
-		return readResult{}, tools.Errorf(tools.TooLarge, "%s has %d bytes, and the limit for a whole file is %d", names.Quote(args.Path), len(data), maxRaw).
-			WithHint(`read its %d lines in parts, with file_read's "offset" and "limit"`, result.TotalLines)
+	case size > maxRaw:
+		return readResult{}, tools.Errorf(tools.TooLarge, "%s has %d bytes, and the limit for a whole file is %d", names.Quote(args.Path), size, maxRaw).
+			WithHint(inParts, result.TotalLines)
+	case len(jsontext.Of(whole)) > maxEscaped: // a clipped text would lose its middle if it were written back
+		return readResult{}, tools.Errorf(tools.TooLarge, "%s takes more than %d bytes as JSON, which is the limit for a whole file", names.Quote(args.Path), maxEscaped).
+			WithHint(inParts, result.TotalLines)
+	case form.onlyCR:
+		result.Content = strings.ReplaceAll(whole, "\n", "\r")
 	default:
-		result.Content = string(data)
+		result.Content = whole
 	}
 	return result, nil
 }
 
 // numberLines returns up to count lines from first on, and the number of the
 // line after them, or 0 at the end of the text.
-func numberLines(text []byte, first, count int) (_ string, next int) {
+func numberLines(text string, first, count int) (_ string, next int) {
 	var page strings.Builder
-	number := 0
-	for line := range bytes.Lines(text) {
+	number, escaped := 0, 0
+	for line := range strings.Lines(text) {
 		if number++; number < first {
 			continue
 		}
-		line = bytes.TrimRight(line, "\r\n")
-		if number-first == count || page.Len()+min(len(line), maxLine) > maxPage {
+		line = fmt.Sprintf("%d: %s\n", number, shortened(strings.TrimRight(line, "\r\n")))
+		if escaped += len(jsontext.Of(line)); number-first == count || page.Len()+len(line) > maxPage || escaped > maxEscaped {
 			return page.String(), number
 		}
-		if len(line) <= maxLine {
-			fmt.Fprintf(&page, "%d: %s\n", number, line)
-			continue
-		}
-		cut := maxLine
-		for cut > maxLine-utf8.UTFMax && !utf8.RuneStart(line[cut]) {
-			cut--
-		}
-		fmt.Fprintf(&page, "%d: %s [... %d bytes omitted ...]\n", number, line[:cut], len(line)-cut)
+		page.WriteString(line)
 	}
 	return page.String(), 0
 }
 
-// checkText lets a few stray bytes through, as a serial log or a Latin-1 file has.
-func checkText(name string, data []byte) error {
-	start := data[:min(len(data), sample)]
-	hasNUL := bytes.IndexByte(start, 0) >= 0
-	if hasNUL && (bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff})) {
-		return tools.Errorf(tools.Failed, "%s looks like UTF-16 text", names.Quote(name)).
-			WithHint("save it as UTF-8, or convert it with iconv -f UTF-16 -t UTF-8")
+func shortened(line string) string {
+	if len(line) <= maxLine {
+		return line
 	}
-	if stray := len(start) - len(bytes.ToValidUTF8(start, nil)); hasNUL || stray > len(start)/3 {
-		return tools.Errorf(tools.Failed, "%s is a binary file of %d bytes, not text", names.Quote(name), len(data)).
-			WithHint("to see its bytes, run od -A x -t x1z on it in the shell")
+	cut := maxLine
+	for cut > maxLine-utf8.UTFMax && !utf8.RuneStart(line[cut]) {
+		cut--
 	}
-	return nil
+	return fmt.Sprintf("%s [... %d bytes omitted ...]", line[:cut], len(line)-cut)
 }

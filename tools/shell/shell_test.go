@@ -80,7 +80,7 @@ func TestEveryNameRunsIt(t *testing.T) {
 func TestEverySpellingOfTheTimeLimitStopsIt(t *testing.T) {
 	for _, limit := range []string{`"timeout_seconds": 0.05`, `"timeout_ms": 50`, `"timeoutMs": "50"`, `"timeout": 50, "timeout_ms": null`} {
 		_, err := sh(t, `{"command": "trap '' TERM; sleep 600", `+limit+`}`)
-		if err == nil || err.Code != tools.Timeout || !strings.Contains(err.Message, "in 50ms") || !strings.Contains(err.Hint, "timeout_seconds") {
+		if err == nil || err.Code != tools.Timeout || !strings.Contains(err.Message, "in 50ms") || !strings.Contains(err.Hint, `"timeout_seconds"; "timeout" is in milliseconds`) {
 			t.Errorf("%s: got %#v", limit, err)
 		}
 	}
@@ -105,7 +105,7 @@ func TestStoppedCommandKeepsItsOutput(t *testing.T) {
 func TestLongOutputKeepsBothEnds(t *testing.T) {
 	got, err := sh(t, `{"command": "seq 100000; seq 100000 >&2"}`)
 	for _, stream := range []string{got.Stdout, got.Stderr} {
-		if err != nil || !strings.HasPrefix(stream, "1\n2\n") || !strings.HasSuffix(stream, "\n100000\n") || !strings.Contains(stream, "[... 556127 bytes omitted ...]") {
+		if err != nil || !strings.HasPrefix(stream, "1\n2\n") || !strings.HasSuffix(stream, "\n100000\n") || !strings.Contains(stream, "[...] middle omitted [...]") || len(stream) != 2*kept+30 {
 			t.Errorf("got %d bytes, %v", len(stream), err)
 		}
 	}

@@ -18,6 +18,8 @@ import (
 
 	mochi "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 )
 
 const (
@@ -145,10 +147,7 @@ func (b *Broker) accept(ctx context.Context) {
 		}
 		if err != nil {
 			b.warn("the MQTT broker cannot accept a client", "cause", err)
-			select {
-			case <-time.After(time.Second):
-			case <-ctx.Done():
-			}
+			_ = clock.Sleep(ctx, time.Second) // the listener closes before ctx ends
 			continue
 		}
 		select {
@@ -191,7 +190,7 @@ func (b *Broker) serve(ctx context.Context, conn net.Conn) {
 		b.warn("the MQTT broker refused a login", "client", client, "fix", "use a name and password from [mqtt.users]")
 	case errors.Is(err, packets.ErrPacketTooLarge):
 		b.warn("the MQTT broker dropped a client whose message was too large", "client", client,
-			"limit", b.server.Options.Capabilities.MaximumPacketSize, "fix", "send less, or raise max_message under [mqtt]")
+			"limit", b.server.Options.Capabilities.MaximumPacketSize, "fix", "send less, or raise max_message_bytes under [mqtt]")
 	}
 }
 

@@ -151,7 +151,7 @@ func TestTheDaemonServesThroughItAndIsSeenToLeave(t *testing.T) {
 	expect(t, replies, `{"id":"a1","ok":true}`)
 	stop()
 	b.Close()
-	expect(t, status, `{"online":false}`)
+	expect(t, status, `{"online":false,"groups":[]}`)
 }
 
 func TestTheDaemonNeverRunsARetainedCommand(t *testing.T) {
@@ -177,7 +177,7 @@ func TestAnOversizedMessageIsAnsweredAndAHugeOneCutOff(t *testing.T) {
 	}
 	b.Publish("edgeclaw/shed/cmd", []byte(`{"id":"behind","tool":"any"}`))
 	expect(t, replies, `{"id":"behind","ok":true}`)
-	if log := b.finalLog(); !strings.Contains(log, "max_message") {
+	if log := b.finalLog(); !strings.Contains(log, "max_message_bytes") {
 		t.Errorf("the log gives no fix: %s", log)
 	}
 }

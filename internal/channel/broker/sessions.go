@@ -2,12 +2,13 @@ package broker
 
 import (
 	"cmp"
-	"slices"
 	"sync"
 	"time"
 
 	mochi "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 )
 
 // daemonPatience is how long after the start other clients wait for the daemon.
@@ -59,7 +60,7 @@ func keepOrder(queue *mochi.Inflight) {
 	}
 	// Packet ids count up and wrap around, and those of one queue lie close together.
 	origin := waiting[0].PacketID
-	slices.SortFunc(waiting, func(a, b packets.Packet) int { return cmp.Compare(int16(a.PacketID-origin), int16(b.PacketID-origin)) })
+	sorting.Sort(waiting, func(a, b packets.Packet) int { return cmp.Compare(int16(a.PacketID-origin), int16(b.PacketID-origin)) })
 	for place, packet := range waiting {
 		packet.Created = int64(place)
 		queue.Set(packet)

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -179,9 +180,9 @@ func (b *Bridge) show(ctx context.Context, p *publisher) {
 			entities := append(health.entities(host), b.jobEntities(host, jobs)...)
 			for _, board := range b.boards {
 				panel := board.Panel()
-				entities, next = append(entities, b.boardEntities(board, panel)...), earliest(next, panel.Due)
+				entities, next = append(entities, b.boardEntities(board, panel)...), clock.Earliest(next, panel.Due)
 			}
-			next = earliest(next, p.publish(ctx, entities, b.announce.Swap(false)))
+			next = clock.Earliest(next, p.publish(ctx, entities, b.announce.Swap(false)))
 		}
 		rest(ctx, b.changed, next)
 	}
@@ -227,19 +228,8 @@ func rest(ctx context.Context, wake <-chan struct{}, next time.Time) (woken bool
 	case <-wake:
 		woken = true
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(breath - time.Since(began)):
-	}
+	_ = clock.Sleep(ctx, breath-time.Since(began)) // the caller looks at ctx
 	return woken
-}
-
-// earliest takes zero for never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
 
 func signal(wake chan<- struct{}) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -79,7 +80,7 @@ func parseCommand(payload []byte) (action string, sent time.Time, err error) {
 	if len(payload) > maxCommand {
 		return "", sent, tools.Errorf(tools.TooLarge, "it has %d bytes, and the limit is %d", len(payload), maxCommand).WithHint(hint)
 	}
-	payload = bytes.TrimSpace(bytes.TrimPrefix(payload, []byte("\ufeff")))
+	payload = bytes.TrimSpace(plaintext.Clean(payload))
 	if !bytes.HasPrefix(payload, []byte("{")) {
 		return strings.ToLower(string(payload)), sent, nil
 	}

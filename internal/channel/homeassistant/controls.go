@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -36,7 +37,7 @@ func (p Pin) control(board string) control {
 		off = 1
 	}
 	write := func(level int) tools.Request {
-		return tools.Request{Tool: "gpio_write", Args: encode(map[string]any{"board": board, "pin": p.Name, "value": level})}
+		return tools.Request{Tool: "gpio_write", Args: jsontext.Of(map[string]any{"board": board, "pin": p.Name, "value": level})}
 	}
 	object := identifier("pin", board, p.Name)
 	c := control{board: board, object: object, name: p.Name, lane: object, requests: map[string]tools.Request{"on": write(1 - off), "off": write(off)}}
@@ -54,7 +55,7 @@ func (c Command) controls(board string) (controls []control) {
 		return slices.ContainsFunc(c.Actions, func(action string) bool { return strings.EqualFold(action, word) })
 	}
 	for _, action := range c.Actions {
-		request := tools.Request{Tool: c.Tool, Args: encode(map[string]string{"action": action})}
+		request := tools.Request{Tool: c.Tool, Args: jsontext.Of(map[string]string{"action": action})}
 		if word := strings.ToLower(action); (word == "on" || word == "off") && has("on") && has("off") {
 			if toggle.requests[word] = request; action == c.Last {
 				toggle.state = onOff(word == "on")

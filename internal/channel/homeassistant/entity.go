@@ -1,10 +1,11 @@
 package homeassistant
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 )
 
 // maxState is the most characters that Home Assistant takes as a state.
@@ -138,20 +139,10 @@ func (d description) config(name, version string) []byte {
 	if d.component == "switch" || d.component == "button" {
 		config.CommandTopic, config.CommandTemplate = entityTopic(name, d.object, "set"), commandTemplate
 	}
-	return encode(config)
-}
-
-// encode is for values that are sure to be JSON.
-func encode(value any) []byte {
-	text, _ := json.Marshal(value)
-	return text
+	return jsontext.Of(config)
 }
 
 // shorten makes text one line of at most limit characters.
 func shorten(text string, limit int) string {
-	text = strings.Join(strings.Fields(strings.ToValidUTF8(text, "\ufffd")), " ")
-	if utf8.RuneCountInString(text) > limit {
-		return string([]rune(text)[:limit-1]) + "…"
-	}
-	return text
+	return plaintext.Fit(plaintext.OneLine(text), limit)
 }

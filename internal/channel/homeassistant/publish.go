@@ -9,6 +9,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/edgeclaw/edgeclaw/internal/clock"
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 )
 
 const (
@@ -113,16 +116,16 @@ func (p *publisher) states(entities []entity, next *time.Time) (messages []messa
 		if last == nil || e.fromStatus {
 			continue
 		}
-		payload, due := encode(e.state), last.repeatAt
+		payload, due := jsontext.Of(e.state), last.repeatAt
 		changed := !bytes.Equal(payload, last.state)
 		switch {
 		case due.IsZero(), changed && (e.prompt || e.state.Available != last.available):
 			due = now
 		case changed:
-			due = earliest(due, last.changedAt.Add(p.Interval))
+			due = clock.Earliest(due, last.changedAt.Add(p.Interval))
 		}
 		if due.After(now) {
-			*next = earliest(*next, due)
+			*next = clock.Earliest(*next, due)
 			continue
 		}
 		after := *last
@@ -134,7 +137,7 @@ func (p *publisher) states(entities []entity, next *time.Time) (messages []messa
 			after.repeatAt = now.Add([]time.Duration{2 * time.Second, 6 * time.Second, 30 * time.Second, heartbeat}[min(last.repeats, 3)])
 			after.repeats++
 		}
-		*next = earliest(*next, after.repeatAt)
+		*next = clock.Earliest(*next, after.repeatAt)
 		messages = append(messages, message{entityTopic(p.Device, e.object, "state"), payload, false, func() { *last = after }})
 	}
 	return messages
@@ -174,7 +177,7 @@ func (p *publisher) store() {
 	}
 	var text []byte
 	if len(topics) > 0 {
-		text = encode(topics)
+		text = jsontext.Of(topics)
 	}
 	if p.Shelf.Commit(map[string][]byte{ledgerKey: text}) == nil {
 		p.stored = topics

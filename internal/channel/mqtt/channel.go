@@ -4,18 +4,18 @@
 package mqtt
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"hash/maphash"
 	"log/slog"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -30,7 +30,8 @@ const (
 type Options struct {
 	Device string
 	Groups []string
-	// Broker is a URL: tcp://, tls://, ws:// or wss://.
+	// Broker is a URL (tcp://, tls://, ws:// or wss://), or those of a cluster's
+	// nodes with commas between them.
 	Broker             string
 	Username, Password string
 	// The TLS files are PEM. They are read at each connection, so that a renewed
@@ -38,9 +39,18 @@ type Options struct {
 	CAFile, CertFile, KeyFile string
 	KeepAlive                 time.Duration // a minute by default
 	MaxMessage                int           // of a request, in bytes; 4 MiB by default
+	// Spread is the most that is added, at random, to each wait for a reconnection.
+	// By default it is 5 s, and nothing for a broker on this host.
+	Spread *time.Duration
+	// JustBooted has the first connection wait too: after a power cut, a whole site starts at once.
+	JustBooted bool
+	// Progress is which reports are sent: "all" (the default), "stages" or "off".
+	Progress string
 	// Take gets each command, one at a time and in order. It must not wait:
 	// meanwhile no other message is read.
 	Take func(Command)
+	// Signing may be nil, which trusts no key and requires none.
+	Signing Signing
 	// The broker's session keeps subscriptions from one start to the next, and
 	// cannot list them. Remember is given the filters when they change, and
 	// Remembered has the last that it got, so that stale ones can be dropped.
@@ -60,7 +70,8 @@ type Channel struct {
 	endpoint endpoint
 	commands []string // the cmd topics, the device's own first
 
-	link      atomic.Pointer[link] // nil while offline
+	link      atomic.Pointer[link]        // nil while offline
+	trouble   atomic.Pointer[tools.Error] // why it is offline
 	ready     chan struct{}
 	refresh   chan struct{}
 	twins     twins
@@ -73,6 +84,7 @@ type Channel struct {
 func New(options Options) (*Channel, error) {
 	options.KeepAlive = cmp.Or(options.KeepAlive, defaultKeepAlive)
 	options.MaxMessage = cmp.Or(options.MaxMessage, defaultMaxMessage)
+	options.Progress = cmp.Or(strings.ToLower(options.Progress), allProgress)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	if err := options.check(); err != nil {
 		return nil, err
@@ -110,7 +122,11 @@ func (o Options) check() error {
 	case o.KeepAlive < time.Second || o.KeepAlive > math.MaxUint16*time.Second:
 		return badSetting("keep_alive is %v", o.KeepAlive).WithHint(`use "1s" to "18h"`)
 	case o.MaxMessage < 0 || o.MaxMessage > largestMaxMessage:
-		return badSetting("max_message is %d bytes", o.MaxMessage).WithHint("use 1 to %d", largestMaxMessage)
+		return badSetting("max_message_bytes is %d", o.MaxMessage).WithHint("use 1 to %d", largestMaxMessage)
+	case o.Spread != nil && (*o.Spread < 0 || *o.Spread > widestSpread):
+		return badSetting("reconnect_spread is %v", *o.Spread).WithHint(`use "0s" to "1h"`)
+	case o.Progress != "" && !slices.Contains(progressLevels(), o.Progress):
+		return badSetting("progress cannot be %s", names.Quote(o.Progress)).WithHint(`use "all", "stages" or "off"`)
 	case o.Password != "" && o.Username == "":
 		return badSetting("has a password but no username").WithHint("set username too: MQTT cannot send a password alone")
 	case o.Take == nil && !o.SendOnly:
@@ -126,7 +142,7 @@ func badSetting(format string, args ...any) *tools.Error {
 // Run stays connected until ctx ends, and keeps trying while the broker is out
 // of reach. Then it sends the replies that it holds and goes offline. Call it once.
 func (c *Channel) Run(ctx context.Context) {
-	c.stayConnected(ctx)
+	c.stayConnected(ctx, c.connectOnce)
 	if unsent := c.replies.count(); unsent > 0 {
 		c.options.Logger.Warn("stopping with MQTT replies that the broker has not acknowledged", "replies", unsent)
 	}
@@ -138,6 +154,17 @@ func (c *Channel) Ready() <-chan struct{} { return c.ready }
 // Connected reports whether commands can arrive now.
 func (c *Channel) Connected() bool { return c.link.Load() != nil }
 
+// Trouble is why the channel is offline. It is nil until an attempt has failed.
+func (c *Channel) Trouble() *tools.Error { return c.trouble.Load() }
+
+// Address is the host and port of the node in use or, while offline, of every node.
+func (c *Channel) Address() string {
+	if c.Connected() {
+		return c.endpoint.current().url.Host
+	}
+	return c.endpoint.hosts()
+}
+
 // RefreshStatus has the retained status published again. It does not block.
 func (c *Channel) RefreshStatus() { signal(c.refresh) }
 
@@ -147,7 +174,7 @@ func (c *Channel) onlineStatus() publication {
 		maps.Copy(fields, c.options.Status())
 	}
 	fields["online"] = true
-	payload, err := encode(fields)
+	payload, err := jsontext.Encode(fields)
 	if err != nil {
 		c.options.Logger.Error("the MQTT status is not JSON", "cause", err)
 		payload = []byte(`{"online":true}`)
@@ -155,8 +182,13 @@ func (c *Channel) onlineStatus() publication {
 	return publication{topic: c.Topic("status"), payload: payload, retain: true}
 }
 
+// offlineStatus keeps the groups, or a rollout would not know whom it has missed.
 func (c *Channel) offlineStatus() publication {
-	return publication{topic: c.Topic("status"), payload: []byte(`{"online":false}`), retain: true}
+	payload, _ := jsontext.Encode(struct { // strings always encode
+		Online bool     `json:"online"`
+		Groups []string `json:"groups"`
+	}{Groups: append([]string{}, distinct(c.options.Groups)...)})
+	return publication{topic: c.Topic("status"), payload: payload, retain: true}
 }
 
 // signal wakes whoever waits on a channel with room for one.
@@ -165,13 +197,4 @@ func signal(wake chan<- struct{}) {
 	case wake <- struct{}{}:
 	default:
 	}
-}
-
-// encode leaves <, > and & as they are, as the gate does.
-func encode(value any) ([]byte, error) {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), err
 }

@@ -54,8 +54,8 @@ func TestBadRequestsGetAnErrorAndKeepTheConnection(t *testing.T) {
 		{`{"id":"a4","tool":"erase"}`, "a4", tools.Denied, "policy.mqtt"},
 		{`{"id":"a5","tool":"echo","args":{"txet":"x"}}`, "a5", tools.InvalidArgs, "text"},
 		{`{"id":"a6","prompt":"` + padding + `"}`, "a6", tools.TooLarge, "1023 bytes, and the limit is 1000"},
-		{`{"prompt":"` + padding + `","id":"a7"}`, "a7", tools.TooLarge, "max_message"},
-		{`{"id":"#","prompt":"` + padding + `"}`, "_", tools.TooLarge, "max_message"},
+		{`{"prompt":"` + padding + `","id":"a7"}`, "a7", tools.TooLarge, "max_message_bytes"},
+		{`{"id":"#","prompt":"` + padding + `"}`, "_", tools.TooLarge, "max_message_bytes"},
 		// Mosquitto hangs up on a client that publishes to the first four.
 		{`{"id":"#","tool":"echo"}`, "_", tools.BadRequest, "not a valid name"},
 		{`{"id":"+","tool":"echo"}`, "_", tools.BadRequest, "not a valid name"},

@@ -8,11 +8,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 const (
-	firstRetry, slowestRetry = 500 * time.Millisecond, time.Minute
+	firstRetry, slowestRetry    = 500 * time.Millisecond, time.Minute
+	defaultSpread, widestSpread = 5 * time.Second, time.Hour
 	// steady is how long a connection must last to end an outage. Two devices
 	// with one name connect with ease, and throw each other off.
 	steady = time.Minute
@@ -21,13 +23,14 @@ const (
 )
 
 // stayConnected makes one connection after another until ctx ends.
-func (c *Channel) stayConnected(ctx context.Context) {
-	trouble := outage{logger: c.options.Logger.With("broker", c.endpoint.String())}
-	for {
+func (c *Channel) stayConnected(ctx context.Context, connect func(ctx context.Context, announced func()) error) {
+	trouble := outage{logger: c.options.Logger.With("broker", c.endpoint.hosts())}
+	for wait := c.firstWait(); clock.Sleep(ctx, wait) == nil; wait += c.scatter() {
 		var since time.Time
-		err := c.connectOnce(ctx, func() {
+		err := connect(ctx, func() {
 			since = time.Now()
 			trouble.connected()
+			c.trouble.Store(nil)
 			select {
 			case <-c.ready:
 			default:
@@ -37,18 +40,31 @@ func (c *Channel) stayConnected(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		var wait time.Duration
 		if since.IsZero() {
 			wait = trouble.failed(c.endpoint.diagnose(err))
 		} else {
 			wait = trouble.dropped(err, time.Since(since))
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return
-		}
+		c.trouble.Store(trouble.latest)
 	}
+}
+
+func (c *Channel) firstWait() time.Duration {
+	if c.options.JustBooted {
+		return c.scatter()
+	}
+	return 0
+}
+
+// scatter is this device's place, for one attempt, in a crowd that lost the broker together.
+func (c *Channel) scatter() time.Duration {
+	spread := defaultSpread
+	if c.options.Spread != nil {
+		spread = *c.options.Spread
+	} else if c.endpoint.current().onThisHost() {
+		spread = 0
+	}
+	return rand.N(spread + 1)
 }
 
 // connectOnce is the life of one connection.
@@ -157,6 +173,7 @@ type outage struct {
 	logger   *slog.Logger
 	backOff  time.Duration
 	drops    int
+	latest   *tools.Error
 	reported []string // hints, since a cause holds ports and times that vary
 	saidUp   bool     // the last line logged says that all is well
 }
@@ -174,6 +191,7 @@ func (o *outage) failed(problem *tools.Error) time.Duration {
 		o.reported, o.saidUp = append(o.reported, problem.Hint), false
 		warn(o.logger, "no connection to the MQTT broker; will keep trying", problem)
 	}
+	o.latest = problem
 	o.backOff = min(max(2*o.backOff, firstRetry), slowestRetry)
 	return jitter(o.backOff)
 }
@@ -191,7 +209,7 @@ func (o *outage) dropped(cause error, lasted time.Duration) time.Duration {
 		"it keeps dropping: check that no other edgeclaw has the same device name, and see the broker's log"))
 }
 
-// jitter keeps a fleet from returning to its broker all at once.
+// jitter keeps retries from falling into step.
 func jitter(longest time.Duration) time.Duration { return longest/2 + rand.N(longest/2) }
 
 func warn(logger *slog.Logger, what string, problem *tools.Error) {

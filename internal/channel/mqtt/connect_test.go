@@ -17,7 +17,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-const isOnline, isOffline = `{"online":true}`, `{"online":false}`
+const isOnline, isOffline = `{"online":true}`, `{"online":false,"groups":[]}`
 
 // listen serves each connection to a loopback port, and returns the port's URL.
 func listen(t *testing.T, serve func(net.Conn)) string {

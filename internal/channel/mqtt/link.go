@@ -2,12 +2,15 @@ package mqtt
 
 import (
 	"context"
+	"log/slog"
 	"math"
 	"net"
 	"net/url"
 	"time"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
+
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 )
 
 const (
@@ -55,7 +58,9 @@ type publication struct {
 
 // openLink connects and logs in. receive gets one message at a time, and must not
 // wait for anything. The broker keeps the message until safe is called.
+// With no will it is an operator's link, of which the broker keeps nothing.
 func openLink(ctx context.Context, broker endpoint, options Options, will publication, receive func(m inbound, safe func())) (*link, error) {
+	isDevice := will.topic != ""
 	opening, cancel := context.WithTimeoutCause(ctx, connectTimeout, errNoAnswer)
 	defer cancel()
 	conn, err := broker.dial(opening)
@@ -70,12 +75,13 @@ func openLink(ctx context.Context, broker endpoint, options Options, will public
 	settings := paho.NewClientOptions().
 		SetCustomOpenConnectionFn(func(*url.URL, paho.ClientOptions) (net.Conn, error) { return guarded, nil }).
 		AddBroker(broker.String()).
+		SetLogger(slog.New(slog.DiscardHandler)). // its default formats a line for each packet, and drops it
 		SetProtocolVersion(4).
 		SetClientID("edgeclaw-" + options.Device).
 		SetUsername(options.Username).
 		SetPassword(options.Password).
 		// Even to send only: a clean session would wipe the commands that wait for the device.
-		SetCleanSession(false).
+		SetCleanSession(!isDevice).
 		SetAutoAckDisabled(true).
 		SetAutoReconnect(false).
 		SetKeepAlive(options.KeepAlive).
@@ -91,7 +97,7 @@ func openLink(ctx context.Context, broker endpoint, options Options, will public
 			}
 			receive(message, safe)
 		})
-	if !options.SendOnly {
+	if isDevice && !options.SendOnly {
 		settings.SetBinaryWill(will.topic, will.payload, 1, will.retain)
 	}
 	l.client = paho.NewClient(settings)
@@ -226,10 +232,8 @@ func (l *link) await(token paho.Token) error {
 
 // failAfter ends the link unless it ends by itself in time.
 func (l *link) failAfter(timeout time.Duration) {
-	select {
-	case <-time.After(timeout):
+	if clock.Sleep(l.alive, timeout) == nil {
 		l.fail(errNoAnswer)
-	case <-l.alive.Done():
 	}
 }
 

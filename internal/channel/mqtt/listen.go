@@ -23,7 +23,7 @@ func (c *Channel) Listen(filter string, receive func(Message)) (stop func(), err
 		return nil, err
 	}
 	if c.options.SendOnly {
-		return nil, tools.Errorf(tools.Unavailable, "only the daemon listens to MQTT").WithHint("start it with: edgeclaw run")
+		return nil, tools.Errorf(tools.Unavailable, "only the daemon listens to MQTT").WithHint("start it with `edgeclaw run`")
 	}
 	return c.listeners.add(&listener{filter: filter, receive: receive}), nil
 }

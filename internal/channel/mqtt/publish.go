@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -68,7 +69,7 @@ func withoutDetails(event []byte) []byte {
 		return event
 	}
 	fields["details"] = json.RawMessage(`{"clipped":true}`)
-	short, _ := encode(fields) // it has just come from JSON
+	short, _ := jsontext.Encode(fields) // it has just come from JSON
 	return short
 }
 

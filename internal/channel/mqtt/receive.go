@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/signature"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -12,8 +13,13 @@ import (
 type Command struct {
 	tools.Request
 	Expires time.Time
+	// Keep is the id of a command to ask after and keep from expiring, in place of a tool or prompt.
+	Keep string
 	// Cancel is the id of a command to end, in place of a tool or prompt.
 	Cancel string
+	// Key is the label of the key that signed it, if one did, and Signed is when.
+	Key    string
+	Signed time.Time
 	// Packet is the broker's number for the message, which it keeps when it is
 	// Redelivered. It is 0 at QoS 0.
 	Packet      uint16
@@ -45,17 +51,30 @@ func (c *Channel) receive(m inbound, safe func()) {
 			"fix", fmt.Sprintf("send commands without the retain flag, and clear this one: mosquitto_pub -t %s -r -n", m.topic))
 	case m.oversized > 0:
 		c.refuse(m.id, tools.Errorf(tools.TooLarge, "the message has %d bytes, and the limit is %d", m.oversized, c.options.MaxMessage).
-			WithHint("send less, or raise max_message under [mqtt] in config.toml"))
+			WithHint("send less, or raise max_message_bytes under [mqtt] in config.toml"))
 	default:
-		command, err := parseRequest(m.payload)
+		var trust signature.Trust
+		if c.options.Signing != nil {
+			trust = c.options.Signing.Trust()
+		}
+		command, err := openCommand(trust, m.topic, m.payload)
 		if err == nil {
 			command.Packet, command.Redelivered, command.Safe = m.packet, m.redelivered, safe
 			c.options.Take(command)
 			return
+		}
+		if refusal := tools.AsError(err); refusal.Code == signature.Bad || refusal.Code == tools.Denied {
+			c.options.Logger.Warn("command refused", "topic", m.topic, "reason", refusal.Message)
 		}
 		c.refuse(command.ID, err)
 	}
 	safe()
 }
 
-func (c *Channel) refuse(id string, err error) { c.Answer(id, encodeReply(tools.Failure(id, err))) }
+// refuse keeps off a signed command's topic, where anyone could have it pass for that one's answer.
+func (c *Channel) refuse(id string, err error) {
+	if c.options.Signing != nil && c.options.Signing.Reserved(id) {
+		id = ""
+	}
+	c.Answer(id, encodeReply(tools.Failure(id, err)))
+}

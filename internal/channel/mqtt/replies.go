@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -49,9 +50,9 @@ func newReplies(prefix string, logger *slog.Logger) *replies {
 func topicLevel(id string) string { return cmp.Or(id, "_") }
 
 func encodeReply(reply tools.Reply) []byte {
-	payload, err := encode(reply)
+	payload, err := jsontext.Encode(reply)
 	if err != nil {
-		payload, _ = encode(tools.Failure(reply.ID, tools.Errorf(tools.Internal, "the call ran, but its reply is not JSON: %v", err)))
+		payload, _ = jsontext.Encode(tools.Failure(reply.ID, tools.Errorf(tools.Internal, "the call ran, but its reply is not JSON: %v", err)))
 	}
 	return payload
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"iter"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -15,8 +16,11 @@ import (
 
 const example = `{"id": "a1", "tool": "NAME", "args": {…}}`
 
+// wrapping is what shells and editors leave in front of a message.
+const wrapping = "\"'`‘’“”\\ \t\r\n\ufeff"
+
 func requestKeys() []string {
-	return []string{"id", "tool", "args", "prompt", "session", "expires", "cancel"}
+	return []string{"id", "tool", "args", "prompt", "session", "expires", "cancel", "keep"}
 }
 
 // parseRequest reads a message from a cmd topic. With an error, the request
@@ -52,7 +56,6 @@ func parseRequest(payload []byte) (Command, error) {
 // meantAsJSON tells a mangled request from a prompt. Taking one for the other
 // would have a model guess at a command.
 func meantAsJSON(text []byte) bool {
-	const wrapping = "\"'`‘’“”\\ \t\r\n\ufeff"
 	inner := bytes.TrimLeft(text, wrapping)
 	if rest, isList := bytes.CutPrefix(inner, []byte("[")); isList {
 		// "[urgent] check the pump" is a prompt.
@@ -69,25 +72,21 @@ func parseObject(text []byte) (request Command, _ *tools.Error) {
 	if !json.Valid(text) {
 		return request, brokenJSON(json.Unmarshal(text, new(struct{})))
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	if _, err := decoder.Token(); err != nil {
-		return request, brokenJSON(err)
-	}
-	for seen := map[string]bool{}; decoder.More(); {
-		token, err := decoder.Token()
-		key, _ := token.(string)
-		key = strings.ToLower(key)
-		var value json.RawMessage
-		if err = errors.Join(err, decoder.Decode(&value)); err != nil {
-			return request, brokenJSON(err)
-		}
-		if seen[key] {
+	var seen []string
+	for name, value := range members(text) {
+		var key string
+		_ = setText(&key, "", name) // the text is valid, so a name is a string
+		if key = strings.ToLower(key); slices.Contains(seen, key) {
 			return request, badRequest("the request has %q twice", key).WithHint("give it once")
 		}
-		seen[key] = true
+		seen = append(seen, key)
 		if err := setMember(&request, key, value); err != nil {
 			return request, err
 		}
+	}
+	if request.Keep != "" && (request.Tool+request.Prompt+request.Cancel != "" || request.Args != nil || request.Keep == request.ID) {
+		return request, badRequest(`a request with "keep" needs an id of its own, and nothing to run or cancel`).
+			WithHint(`send {"id": "k1", "keep": "a1"}, with a later "expires" if a1 has one`)
 	}
 	if request.Cancel != "" && (request.Tool != "" || request.Prompt != "" || request.Args != nil) {
 		return request, badRequest(`the request has "cancel" and also something to run`).
@@ -96,10 +95,42 @@ func parseObject(text []byte) (request Command, _ *tools.Error) {
 	return request, nil
 }
 
+// members yields the names and values of a valid JSON object, as parts of its text.
+// A [json.Decoder] would copy each twice, and a value can be a whole firmware file.
+func members(object []byte) iter.Seq2[json.RawMessage, json.RawMessage] {
+	return func(yield func(name, value json.RawMessage) bool) {
+		start, colon, depth, quoted := 1, 0, 0, false
+		for i := 1; i < len(object); i++ {
+			switch b := object[i]; {
+			case b == '\\':
+				i++
+			case b == '"':
+				quoted = !quoted
+			case quoted:
+			case b == '{' || b == '[':
+				depth++
+			case depth > 0:
+				if b == '}' || b == ']' {
+					depth--
+				}
+			case b == ':':
+				colon = i
+			case (b == ',' || b == '}') && colon > 0:
+				if !yield(bytes.TrimSpace(object[start:colon]), bytes.TrimSpace(object[colon+1:i])) {
+					return
+				}
+				start = i + 1
+			}
+		}
+	}
+}
+
 func setMember(request *Command, key string, value json.RawMessage) (err *tools.Error) {
 	switch key {
 	case "id":
 		return setID(&request.ID, key, value)
+	case "keep":
+		return setID(&request.Keep, key, value)
 	case "cancel":
 		return setID(&request.Cancel, key, value)
 	case "expires":
@@ -136,7 +167,9 @@ func setID(id *string, key string, value json.RawMessage) *tools.Error {
 }
 
 func setText(field *string, key string, value json.RawMessage) *tools.Error {
-	if json.Unmarshal(value, field) != nil {
+	if value[0] == '"' && bytes.IndexByte(value, '\\') < 0 {
+		*field = string(value[1 : len(value)-1])
+	} else if json.Unmarshal(value, field) != nil {
 		return badRequest("%q must be a string, not %s", key, names.Quote(string(value))).WithHint("send %s", example)
 	}
 	return nil

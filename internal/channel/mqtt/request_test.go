@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"math/rand/v2"
@@ -169,6 +170,26 @@ func FuzzParseRequest(f *testing.F) {
 		reply := encodeReply(tools.Failure(request.ID, err))
 		if !reflect.DeepEqual(request, Command{Request: tools.Request{ID: request.ID}}) || len(reply) > smallReply || !json.Valid(reply) {
 			t.Errorf("got %+v and %s, want only an id and a short refusal", request, reply)
+		}
+	})
+}
+
+func FuzzMembers(f *testing.F) {
+	for _, seed := range []string{`{}`, `{ }`, `{"a\"":"\\", "b" : [{"c":"}],:"},1] ,"":-1e3}`, "{\"a\":{},\r\n\t\"a\":null\n}"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		want, got := map[string]json.RawMessage{}, map[string]json.RawMessage{}
+		if text = bytes.TrimSpace(text); json.Unmarshal(text, &want) != nil || text[0] != '{' {
+			return
+		}
+		for name, value := range members(text) {
+			var key string
+			must(t, json.Unmarshal(name, &key))
+			got[key] = value
+		}
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	})
 }

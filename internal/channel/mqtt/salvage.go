@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/signature"
 )
 
 // idFinder picks the id out of a request that cannot be parsed, because it is
@@ -12,6 +13,7 @@ import (
 // It takes the text in pieces, and holds only the start of one member.
 type idFinder struct {
 	depth   int
+	skipped int  // bytes of a signature's line, past the room in member
 	quote   byte // of the open string, or 0
 	escaped bool
 	member  []byte // the current member of the outermost object
@@ -57,7 +59,10 @@ func (f *idFinder) take(b byte) {
 			f.depth, f.member = 1, f.member[:0]
 			return
 		}
-		f.done = len(f.member) == memberRoom // too much text for a request to follow
+		if len(f.member) == memberRoom { // too much text for a request to follow, unless it is a signature
+			f.skipped++
+			f.done = f.skipped > signature.MaxLine || !bytes.Contains(f.member, []byte(headerStart))
+		}
 	case f.escaped:
 		f.escaped = false
 	case b == '\\':

@@ -3,12 +3,14 @@ package socket
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
 	"net"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -18,7 +20,7 @@ import (
 // patience bounds each step that waits for a client and not for a person.
 const patience = 10 * time.Second
 
-// Listener serves a registry to the CLI.
+// Listener serves a registry to other edgeclaw commands.
 type Listener struct {
 	home, token string
 	server      Server
@@ -26,6 +28,8 @@ type Listener struct {
 	listener    *net.UnixListener
 	workers     sync.WaitGroup
 	wanted      chan struct{}
+	// watched is the digest of the tools that a session was last given.
+	watched atomic.Pointer[[sha256.Size]byte]
 
 	mu      sync.Mutex
 	idle    sync.Cond // of mu, for when clients is 0
@@ -39,7 +43,11 @@ func Listen(ctx context.Context, home string, server Server, registry *tools.Reg
 	l := &Listener{home: home, token: rand.Text(), server: server, registry: registry, wanted: make(chan struct{})}
 	l.idle.L = &l.mu
 	l.removeSocket()
-	err := writeToken(filepath.Join(home, tokenName), l.token)
+	tokenMode, socketMode := os.FileMode(0o600), os.FileMode(0o600)
+	if server.System {
+		tokenMode, socketMode = 0o640, 0o660
+	}
+	err := writeToken(filepath.Join(home, tokenName), l.token, tokenMode)
 	if err == nil {
 		err = atAddress(home, func(address *net.UnixAddr) (err error) {
 			l.listener, err = net.ListenUnix("unix", address)
@@ -52,7 +60,7 @@ func Listen(ctx context.Context, home string, server Server, registry *tools.Reg
 			WithHint("check that %s has room and is on a Unix file system", home)
 	}
 	l.listener.SetUnlinkOnClose(false)
-	_ = os.Chmod(filepath.Join(home, socketName), 0o600) // the token is the guard
+	_ = os.Chmod(filepath.Join(home, socketName), socketMode) // the token is the guard
 	l.workers.Go(func() { l.accept(ctx) })
 	return l, nil
 }
@@ -75,6 +83,14 @@ func (l *Listener) ConfigRead(at time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.server.Started = at
+	l.revise()
+}
+
+// BuiltFrom sets [Server.Sources].
+func (l *Listener) BuiltFrom(sources string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.server.Sources = sources
 }
 
 // Wanted wakes a receiver when a client looks who holds the state and asks for
@@ -115,16 +131,20 @@ func (l *Listener) removeSocket() { _ = os.Remove(filepath.Join(l.home, socketNa
 
 // writeToken goes over the last one, whose file is left behind for that: a full
 // disk has no room for a new file.
-func writeToken(path, token string) error {
+func writeToken(path, token string, mode os.FileMode) error {
 	if file, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NOFOLLOW, 0); err == nil {
 		defer file.Close()
-		if info, err := file.Stat(); err == nil && info.Mode() == 0o600 && info.Size() == int64(len(token)) {
+		if info, err := file.Stat(); err == nil && info.Mode() == mode && info.Size() == int64(len(token)) {
 			_, err = file.WriteString(token)
 			return err
 		}
 	}
 	_ = os.Remove(path)
-	return os.WriteFile(path, []byte(token), 0o600)
+	if err := os.WriteFile(path, []byte(token), 0o600); err != nil {
+		return err
+	}
+	_ = os.Chmod(path, mode) // past the umask; some file systems have no modes
+	return nil
 }
 
 func (l *Listener) accept(ctx context.Context) {
@@ -155,19 +175,26 @@ func (l *Listener) serve(ctx context.Context, client peer) error {
 	l.mu.Lock()
 	server := l.server
 	l.mu.Unlock()
-	if err := client.send(message{Server: &server}); err != nil {
+	who, welcome := tools.Principal{Origin: tools.CLI, Key: greeting.Leases}, message{Server: &server}
+	if greeting.Origin == tools.MCP {
+		who, welcome.Origin = tools.Principal{Origin: tools.MCP}, tools.MCP
+	}
+	if err := client.send(welcome); err != nil {
 		return err
 	}
 	order, err = client.receive()
 	switch {
 	case err != nil:
 		return err
+	case order.List && who.Origin == tools.MCP:
+		return client.send(message{Tools: l.WatchTools()})
 	case order.List:
 		return client.send(message{Tools: l.registry.List()})
 	case order.Request == nil:
 		return nil
 	}
 	_ = client.SetDeadline(time.Time{})
-	l.call(ctx, client, tools.Principal{Origin: tools.CLI, Key: greeting.Leases}, order)
+	l.call(ctx, client, who, order)
+	l.compareTools()
 	return nil
 }

@@ -1,4 +1,4 @@
-// Package socket is the CLI's way into the edgeclaw that holds the state.
+// Package socket is a command's way into the edgeclaw that holds the state.
 //
 // A connection carries one call, as lines of JSON. The client shows the token,
 // the server says who it is, and only then does the client send its request, so
@@ -13,6 +13,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -21,7 +22,8 @@ import (
 const (
 	socketName = "edgeclaw.sock"
 	// The token keeps out a child process, from which the sandbox hides it.
-	tokenName = "edgeclaw.token"
+	tokenName  = "edgeclaw.token"
+	maxAddress = 100
 	// MaxRequest has room for the largest firmware file in base64.
 	MaxRequest = 24 << 20
 	// LogStage is the progress that carries a board's log.
@@ -41,19 +43,33 @@ func Lossless(stage string) bool {
 // Server says who answers.
 type Server struct {
 	// Daemon is false for a command that holds the state while it runs.
-	Daemon bool   `json:"daemon"`
+	Daemon bool `json:"daemon"`
+	// System is set in the folder of the package's daemon, whose group may call too.
+	System bool   `json:"system,omitempty"`
 	PID    int    `json:"pid"`
 	Config string `json:"config"`
 	// Started is when it read its config.
 	Started time.Time `json:"started"`
+	// Sources stands for the files that a command was built from, which it cannot read again.
+	Sources string `json:"sources,omitempty"`
+}
+
+// ReloadCommand has a daemon read its config again.
+func (s Server) ReloadCommand() string {
+	if s.System {
+		return "sudo systemctl reload edgeclaw"
+	}
+	return fmt.Sprint("kill -HUP ", s.PID)
 }
 
 // message is any line, in either direction.
 type message struct {
 	Token string `json:"token,omitempty"`
 	// Leases are those that the client runs under. They become its calls' key.
-	Leases string  `json:"leases,omitempty"`
-	Server *Server `json:"server,omitempty"`
+	Leases string `json:"leases,omitempty"`
+	// Origin is that of the client's calls, if not the CLI. The server says it back.
+	Origin tools.Origin `json:"origin,omitempty"`
+	Server *Server      `json:"server,omitempty"`
 
 	Request *tools.Request `json:"request,omitempty"`
 	CanAsk  bool           `json:"can_ask,omitempty"`
@@ -91,14 +107,19 @@ func (p peer) receive() (m message, err error) {
 		}
 		return m, io.EOF
 	}
-	return m, json.Unmarshal(p.lines.Bytes(), &m)
+	err = json.Unmarshal(p.lines.Bytes(), &m)
+	return m, err
 }
 
 // atAddress calls use with the socket's address. An address has room for about
-// a hundred bytes, so a longer one goes by way of the folder's descriptor.
+// a hundred bytes, so a longer one goes by way of the folder's descriptor, which
+// only Linux has a path for.
 func atAddress(home string, use func(*net.UnixAddr) error) error {
 	path := filepath.Join(home, socketName)
-	if len(path) > 100 {
+	if len(path) > maxAddress {
+		if runtime.GOOS != "linux" {
+			return fmt.Errorf("its path is longer than %d bytes, so EDGECLAW_HOME must be shorter", maxAddress)
+		}
 		folder, err := os.Open(home)
 		if err != nil {
 			return err

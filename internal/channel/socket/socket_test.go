@@ -2,6 +2,7 @@ package socket
 
 import (
 	"context"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -71,6 +72,56 @@ func TestASlowClientGetsAllOfALogAndTheNewestOfOtherProgress(t *testing.T) {
 	}), tools.Request{Tool: "flood"}, nil)
 	if !reply.OK || last["write"] != count || last[LogStage] != count {
 		t.Errorf("got %+v after %v", reply, last)
+	}
+}
+
+func TestAnMCPCallHasItsOwnOriginOrDoesNotRun(t *testing.T) {
+	call := func(home string) tools.Reply {
+		conn, err := DialMCP(home)
+		testenv.Must(t, err)
+		defer conn.Close()
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		return conn.Call(tools.WithProgress(ctx, func(tools.Progress) { cancel() }), tools.Request{Tool: "work"}, nil)
+	}
+	home := t.TempDir()
+	listener := serve(t, home)
+	if reply := call(home); string(reply.Result) != `{"origin":"mcp"}` {
+		t.Errorf("got %+v", reply)
+	}
+	listener.Close()
+
+	var older *net.UnixListener
+	testenv.Must(t, atAddress(home, func(address *net.UnixAddr) (err error) {
+		older, err = net.ListenUnix("unix", address)
+		return err
+	}))
+	defer older.Close()
+	orders := make(chan message, 1)
+	go func() {
+		conn, _ := older.AcceptUnix()
+		defer conn.Close()
+		client := newPeer(conn)
+		_, _ = client.receive()
+		_ = client.send(message{Server: &Server{Daemon: true}})
+		order, _ := client.receive()
+		orders <- order
+	}()
+	if reply := call(home); reply.OK || !strings.Contains(reply.Error.Message, "older") || (<-orders).Request != nil {
+		t.Errorf("a server that knows no origins gave %+v", reply.Error)
+	}
+}
+
+func TestACallThatIsCancelledAlreadyIsNotSent(t *testing.T) {
+	home := t.TempDir()
+	serve(t, home)
+	conn, err := Dial(home)
+	testenv.Must(t, err)
+	defer conn.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if reply := conn.Call(ctx, tools.Request{Tool: "work"}, nil); reply.OK || reply.Error.Message != "the call did not start: context canceled" {
+		t.Errorf("got %+v", reply)
 	}
 }
 

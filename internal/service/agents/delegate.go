@@ -45,9 +45,9 @@ func (s *Service) delegateTool(delegates []Delegate) *tools.Tool {
 			purposes = append(purposes, fmt.Sprintf(" %s: %s.", d.Name, strings.TrimRight(strings.Join(strings.Fields(d.Description), " "), ".")))
 		}
 	}
-	tool := tools.New(tools.Spec[delegateArgs]{
+	return tools.New(tools.Spec[delegateArgs]{
 		Name: "delegate", Description: "Give a task to another agent, and get its answer." + strings.Join(purposes, ""),
-		Risk: []tools.Class{tools.Model}, Timeout: turnTimeout,
+		Risk: []tools.Class{tools.Model}, Timeout: turnTimeout, Choices: map[string][]string{"agent": choices},
 		Available: func() error {
 			if len(delegates) == 0 {
 				return tools.Errorf(tools.Unavailable, "the config has no agents to delegate to").
@@ -58,8 +58,6 @@ func (s *Service) delegateTool(delegates []Delegate) *tools.Tool {
 	}, func(ctx context.Context, args delegateArgs) (delegated, error) {
 		return s.delegate(ctx, delegates[slices.Index(choices, args.Agent)], args)
 	})
-	tool.SetChoices("agent", choices...)
-	return tool
 }
 
 func (s *Service) delegate(ctx context.Context, d Delegate, args delegateArgs) (delegated, error) {
@@ -76,7 +74,7 @@ func (s *Service) delegate(ctx context.Context, d Delegate, args delegateArgs) (
 		maxDepth: min(cmp.Or(d.MaxDepth, maxDepth), maxDepth),
 		task:     agent.Task{Instructions: d.Instructions, Model: d.Model, MaxRounds: d.MaxRounds},
 	}, message)
-	return delegated{result, d.Provider + "/" + d.ModelName, missingNote(toolset(d.Tools).missing(s.options.Registry.List()))}, err
+	return delegated{result, d.Provider + "/" + d.ModelName, missingNote(toolset(d.Tools).missing(s.options.Registry.Summaries()))}, err
 }
 
 // pointToDelegate helps whoever took a delegate for a spawned agent.

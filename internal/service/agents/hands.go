@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -44,7 +45,7 @@ type handListing struct {
 
 func (s *Service) listHands(ctx context.Context, _ struct{}) (result handListing, _ error) {
 	instances, err := s.instances(tools.Caller(ctx))
-	all := s.options.Registry.List()
+	all := s.options.Registry.Summaries()
 	result.Hands = []listedHand{}
 	for _, t := range s.templates() {
 		if f := t.fault; f != nil {
@@ -109,7 +110,7 @@ type instance struct {
 func (s *Service) instance(r record) instance {
 	result := instance{Instance: r.ID, Hand: r.Hand, Agent: r.ID, Status: "inactive", Created: r.Created, Deactivated: &r.Killed, Config: r.HandConfig}
 	if r.running() {
-		result.Status, result.Deactivated, result.Note = "active", nil, missingNote(r.Tools.missing(s.options.Registry.List()))
+		result.Status, result.Deactivated, result.Note = "active", nil, missingNote(r.Tools.missing(s.options.Registry.Summaries()))
 	}
 	return result
 }
@@ -129,11 +130,7 @@ func (s *Service) activate(ctx context.Context, args activateArgs) (instance, er
 		Maker: tools.Caller(ctx), Hand: t.id,
 	}
 	if len(args.Config) > 0 {
-		var text bytes.Buffer
-		encoder := json.NewEncoder(&text)
-		encoder.SetEscapeHTML(false) // the model reads it
-		err = encoder.Encode(args.Config)
-		made.HandConfig = bytes.TrimSpace(text.Bytes())
+		made.HandConfig, err = jsontext.Encode(args.Config)
 	}
 	if size := len(made.HandConfig); err != nil || size > maxHandConfig {
 		return instance{}, cmp.Or[error](err, tools.Errorf(tools.TooLarge, "config is %d bytes, and the limit is %d", size, maxHandConfig).

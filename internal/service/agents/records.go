@@ -10,6 +10,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -92,7 +93,7 @@ func everyRecord(tx *bolt.Tx) (all []record, err error) {
 		all = append(all, r)
 		return true
 	})
-	slices.SortFunc(all, func(a, b record) int { return cmp.Compare(a.Serial, b.Serial) })
+	sorting.Sort(all, func(a, b record) int { return cmp.Compare(a.Serial, b.Serial) })
 	return all, err
 }
 

@@ -121,7 +121,7 @@ func (s *Service) spawn(ctx context.Context, args spawnArgs) (spawned, error) {
 	if existed {
 		return spawned{shown: r.show(who), Note: "it was running already, and is unchanged; to change it, use agent_kill first"}, err
 	}
-	notes = append(notes, missingNote(r.Tools.missing(s.options.Registry.List())))
+	notes = append(notes, missingNote(r.Tools.missing(s.options.Registry.Summaries())))
 	return spawned{r.show(who), m.ignored, joinNotes(notes...)}, err
 }
 

@@ -9,10 +9,10 @@ import (
 	"maps"
 	"os"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/internal/tomlfile"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -46,7 +46,7 @@ func (s *Service) templates() []template {
 	builtin, _ := fs.Sub(builtinHands, handFolder) // the name is valid
 	byID := readTemplates(builtin, s.current())
 	maps.Copy(byID, readTemplates(os.DirFS(s.options.Hands), s.current()))
-	return slices.SortedFunc(maps.Values(byID), func(a, b template) int { return strings.Compare(a.id, b.id) })
+	return sorting.Sorted(maps.Values(byID), func(a, b template) int { return strings.Compare(a.id, b.id) })
 }
 
 func readTemplates(folder fs.FS, settings Settings) map[string]template {

@@ -29,7 +29,7 @@ func CheckTools(patterns []string) error {
 	return nil
 }
 
-// globs is the set as a task takes it.
+// globs is the set as a task takes it: nil is all tools, and an empty list none.
 func (t toolset) globs() []string {
 	if slices.Contains(t, "*") {
 		return nil

@@ -71,7 +71,7 @@ func (s *Service) ask(ctx context.Context, to addressee, message string) (answer
 	task.Who = sender.And(to.maker)
 	task.Who.Model = true
 	task.Prompt, task.Session = message, to.session(sender)
-	task.Tools, task.NoTools = to.tools.globs(), len(to.tools) == 0
+	task.Tools = to.tools.globs()
 
 	t := &turn{
 		key: to.key, id: to.id, conversation: conversation{durable(task.Who), task.Session},

@@ -13,6 +13,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/clock"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -102,7 +103,7 @@ func (d *Desk) load() error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(records, func(a, b *record) int { return cmp.Compare(a.Number, b.Number) })
+	sorting.Sort(records, func(a, b *record) int { return cmp.Compare(a.Number, b.Number) })
 	d.records, d.loaded = records, true
 	return nil
 }

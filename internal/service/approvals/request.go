@@ -67,7 +67,11 @@ func (r Request) Left() time.Duration { return time.Duration(r.SecondsLeft) * ti
 
 // Who names the caller.
 func (r Request) Who() string {
-	who := strings.Join(append([]string{string(cmp.Or(r.Principal.Origin, "nobody"))}, strings.Fields(r.Principal.Also)...), "+")
+	first := string(cmp.Or(r.Principal.Origin, "nobody"))
+	if key := r.Principal.Signer(); key != "" {
+		first += ":" + key
+	}
+	who := strings.Join(append([]string{first}, strings.Fields(r.Principal.Also)...), "+")
 	if r.Principal.Model {
 		return "the model, for " + who
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -39,11 +40,7 @@ func (d *Desk) Receive(payload []byte, retained bool) tools.Reply {
 	if err != nil {
 		return tools.Failure(m.ID, err)
 	}
-	var result bytes.Buffer
-	encoder := json.NewEncoder(&result)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(request) // it has been stored as JSON
-	return tools.Reply{ID: m.ID, OK: true, Result: bytes.TrimSpace(result.Bytes())}
+	return tools.Reply{ID: m.ID, OK: true, Result: jsontext.Of(request)}
 }
 
 // parseMessage returns an id only if it is safe in a topic.

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"path/filepath"
@@ -184,5 +185,47 @@ func TestStoreThatFails(t *testing.T) {
 	end(nil)
 	if _, err := log.Begin(tools.Action{}); err == nil {
 		t.Error("a call began with no record")
+	}
+}
+
+func TestWorkflowsPushOutOnlyEachOtherAndKeepTheirPlace(t *testing.T) {
+	log := New(openStore(t))
+	begin(t, log, "flash", tools.CLI, "flash")
+	for range maxRecords {
+		begin(t, log, "", tools.MQTT, workflowTool)
+	}
+	begin(t, log, "step", tools.MQTT, "pump")
+	begin(t, log, "next", tools.MQTT, workflowTool)(nil)
+	got := records(t, log, tools.CLI, `{"limit":2000}`)
+	if len(got) != maxWorkflows+2 || got[0].Outcome != succeeded || got[1].RequestID != "step" || got[maxWorkflows+1].RequestID != "flash" {
+		t.Errorf("got %d records, from %+v to %+v", len(got), got[:2], got[len(got)-1])
+	}
+}
+
+func TestAnExpectedCallSharesACommitAndNoOtherTakesItsRecord(t *testing.T) {
+	db := openStore(t)
+	log := New(db)
+	expect := func(id string) (withdraw func()) {
+		write, withdraw := log.Expect(tools.Action{RequestID: id, Principal: tools.Principal{Origin: tools.MQTT}, Tool: "pump", Args: []byte("{}")})
+		if err := db.Update(write); err != nil {
+			t.Fatal(err)
+		}
+		return withdraw
+	}
+	withdraw := expect("runs")
+	begin(t, log, "runs", tools.MQTT, "pump")(nil)
+	if withdraw(); db.Commits() != 1 {
+		t.Errorf("it took %d commits", db.Commits())
+	}
+	withdraw = expect("cancelled")
+	begin(t, log, "cancelled", tools.MQTT, "flash")
+	withdraw()
+	begin(t, log, "", tools.MQTT, "last")
+	got := ""
+	for _, r := range records(t, log, tools.CLI, "") {
+		got += cmp.Or(r.RequestID, "-") + " " + r.Tool + " " + string(r.Outcome) + ", "
+	}
+	if got != "- last running, cancelled flash running, runs pump ok, " {
+		t.Errorf("the log has %s", got)
 	}
 }

@@ -1,12 +1,15 @@
 package audit
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"maps"
 	"strings"
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -31,29 +34,36 @@ type listing struct {
 }
 
 func (l *Log) list(ctx context.Context, args listArgs) (listing, error) {
-	origin, result := tools.Caller(ctx).Origin, listing{Records: []record{}}
+	who, found := tools.Caller(ctx), []record{}
 	l.mu.Lock()
 	ended := maps.Clone(l.ended)
 	l.mu.Unlock()
-	err := l.db.View(func(tx *bolt.Tx) error {
-		return store.Each(tx, bucket, func(key []byte, entry record) bool {
-			if complete, found := ended[string(key)]; found {
-				entry = complete
-			}
-			visible := origin.Local() || entry.Principal.Origin == origin
-			if visible && (args.Tool == "" || strings.EqualFold(entry.Tool, args.Tool)) {
-				result.Records = append(result.Records, l.shown(entry))
-			}
-			return len(result.Records) < args.Limit
-		})
+	err := l.db.View(func(tx *bolt.Tx) (err error) {
+		for _, bucket := range []string{workflowBucket, callBucket} {
+			full := len(found) + args.Limit
+			err = cmp.Or(err, store.Each(tx, bucket, func(key []byte, r record) bool {
+				if complete, isEnded := ended[place{bucket, string(key)}]; isEnded {
+					r = complete
+				}
+				if bucket == callBucket {
+					r.After = binary.BigEndian.Uint64(key)
+				}
+				if who.SpeaksFor(r.Principal) && (args.Tool == "" || strings.EqualFold(r.Tool, args.Tool)) {
+					found = append(found, r)
+				}
+				return len(found) < full
+			}))
+		}
+		return err
 	})
-	return result, err
-}
-
-func (l *Log) shown(entry record) record {
-	if entry.Outcome == running && entry.Process != l.process {
-		entry.Outcome = interrupted
+	sorting.SortStable(found, func(a, b record) int { return cmp.Compare(b.After, a.After) })
+	found = found[:min(len(found), args.Limit)]
+	for i := range found {
+		r := &found[i]
+		if r.Outcome == running && r.Process != l.process {
+			r.Outcome = interrupted
+		}
+		r.Process, r.After = "", 0
 	}
-	entry.Process = ""
-	return entry
+	return listing{found}, err
 }

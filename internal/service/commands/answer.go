@@ -3,10 +3,13 @@ package commands
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -16,8 +19,8 @@ type answer struct {
 	failure tools.Code
 }
 
-func newAnswer(reply tools.Reply) *answer {
-	a := &answer{payload: encodeAt(reply, time.Now().UTC().Truncate(time.Millisecond))}
+func newAnswer(key string, reply tools.Reply) *answer {
+	a := &answer{payload: encodeAt(key, reply, time.Now().UTC().Truncate(time.Millisecond))}
 	if reply.Error != nil {
 		a.failure = reply.Error.Code
 	}
@@ -26,7 +29,7 @@ func newAnswer(reply tools.Reply) *answer {
 
 // conclude gives a change its answer, whether or not the store takes it.
 func (s *Service) conclude(e *entry, reply tools.Reply) {
-	a := newAnswer(reply)
+	a := newAnswer(e.Key, reply)
 	own := e.pending
 	err := s.save(e, a)
 	if err != nil {
@@ -60,7 +63,7 @@ func (s *Service) save(e *entry, a *answer) error {
 			return err
 		}
 		if forget {
-			return e.erase(tx)
+			return erase(tx, e.number)
 		}
 		return e.write(tx, final, a.payload)
 	})
@@ -78,24 +81,54 @@ func (s *Service) save(e *entry, a *answer) error {
 	if e.pending = nil; !forget {
 		e.State, e.Failure, e.size = answered, a.failure, len(a.payload)
 		s.add(e)
+	} else {
+		s.void(e)
 	}
-	if s.overdue() {
+	if forget || s.done.overdue() {
 		s.wakeClerk()
 	}
 	return nil
 }
 
+// askRecall has the clerk send a stored reply again. The lock is held.
+func (s *Service) askRecall(e *entry) {
+	if !slices.ContainsFunc(s.recalls, func(asked *entry) bool { return asked.number == e.number }) {
+		s.recalls = append(s.recalls, e)
+		s.wakeClerk()
+	}
+}
+
 // recall sends a stored reply again.
 func (s *Service) recall(e *entry) {
-	payload, found, _ := readBody[json.RawMessage](s.options.Store, e) // a damaged one is as good as gone
-	if !found {
-		const gone = "its full reply is no longer kept"
-		reply := tools.Reply{ID: e.ID, OK: true, Result: json.RawMessage(`{"clipped":true,"note":"it succeeded, and ` + gone + `"}`)}
-		if e.Failure != "" {
-			reply = tools.Failure(e.ID, tools.Errorf(e.Failure, "%s ended with this code, and %s", e.Tool, gone).
-				WithHint("it was not run again; audit_list may say more"))
-		}
-		payload = encode(reply)
+	payload, _ := s.readBody(e) // a damaged one is as good as gone
+	if payload == nil {
+		payload = e.outcome("its full reply is no longer kept")
 	}
 	s.line.Answer(e.ID, payload)
+}
+
+// outcome is a reply that says only how an answered command ended, and why it says no more.
+func (e *entry) outcome(why string) []byte {
+	reply := tools.Reply{ID: e.ID, OK: true, Result: json.RawMessage(`{"clipped":true,"note":"it succeeded, and ` + why + `"}`)}
+	if e.Failure != "" {
+		reply = tools.Failure(e.ID, tools.Errorf(e.Failure, "%s ended with this code, and %s", e.Tool, why).
+			WithHint("it was not run again; audit_list may say more"))
+	}
+	return encode(e.Key, reply)
+}
+
+// encode leaves <, > and & as they are, as the gate does. The key lets a signer tell its
+// own reply from another's with the same id.
+func encode(key string, reply tools.Reply) []byte { return encodeAt(key, reply, time.Time{}) }
+
+func encodeAt(key string, reply tools.Reply, made time.Time) []byte {
+	text, err := jsontext.Encode(struct {
+		tools.Reply
+		Key  string    `json:"key,omitempty"`
+		Time time.Time `json:"time,omitzero"`
+	}{reply, key, made})
+	if err != nil {
+		return encode(key, tools.Failure(reply.ID, fmt.Errorf("the call ended, but its reply is not JSON: %w", err)))
+	}
+	return text
 }

@@ -20,27 +20,32 @@ func errCancelled() error {
 }
 
 // takeCancel passes no gate and no queue: it can end only what came the same way.
-func (s *Service) takeCancel(c Command) {
+func (s *Service) takeCancel(c Command, own *entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.cancel(c.Cancel, func(found cancellation, err error) {
+	if c.Key != "" { // the command may yet arrive, from whoever held it back
+		s.void(own)
+		s.signer(c.Key).void(c.Cancel, c.Signed)
+		s.wakeClerk()
+	}
+	s.cancel(own.sender(), c.Cancel, func(found cancellation, err error) {
 		result, _ := json.Marshal(found) // it has only text
 		reply := tools.Reply{ID: c.ID, OK: true, Result: result}
 		if err != nil {
 			reply = tools.Failure(c.ID, err)
 		}
-		s.line.Answer(c.ID, encode(reply))
+		s.line.Answer(c.ID, encode(c.Key, reply))
 		c.Safe()
 	})
 }
 
 // cancel is called with the lock held, and so is report. For a queued change,
 // that is once the store has had its answer, so that no restart can run it.
-func (s *Service) cancel(id string, report func(cancellation, error)) {
-	e := s.byName[id]
+func (s *Service) cancel(who tools.Principal, id string, report func(cancellation, error)) {
+	e := s.find(who, id)
 	if e == nil {
 		report(cancellation{}, tools.Errorf(tools.NotFound, "no command has the id %s", names.Quote(id)).
-			WithHint("it has not arrived, or was a read and is over; command_list shows the others"))
+			WithHint("it has not arrived, is another key's, or was a read and is over; command_list shows the others"))
 		return
 	}
 	found := cancellation{ID: id, Was: e.shownState()}
@@ -82,10 +87,10 @@ func (s *Service) cancelTool(ctx context.Context, args cancelArgs) (cancellation
 	reported := make(chan outcome, 1)
 	var idle *entry
 	s.locked(func() {
-		if e := s.byName[args.ID]; s.line == nil && e != nil && e.pending != nil {
+		if e := s.find(tools.Caller(ctx), args.ID); s.line == nil && e != nil && e.pending != nil {
 			idle = e
 		} else {
-			s.cancel(args.ID, func(found cancellation, err error) { reported <- outcome{found, err} })
+			s.cancel(tools.Caller(ctx), args.ID, func(found cancellation, err error) { reported <- outcome{found, err} })
 		}
 	})
 	if idle != nil {
@@ -106,5 +111,5 @@ func (s *Service) cancelIdle(e *entry) (cancellation, error) {
 	if e.State != queued || e.Epoch != s.epoch {
 		return cancellation{ID: e.ID, Was: e.shownState()}, nil // it will not run as it is
 	}
-	return cancellation{ID: e.ID, Was: string(queued)}, s.save(e, newAnswer(tools.Failure(e.ID, errCancelled())))
+	return cancellation{ID: e.ID, Was: string(queued)}, s.save(e, newAnswer(e.Key, tools.Failure(e.ID, errCancelled())))
 }

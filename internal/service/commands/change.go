@@ -1,12 +1,9 @@
 package commands
 
 import (
-	"cmp"
 	"context"
-	"sync"
+	"encoding/json"
 	"time"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/shutdown"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -46,12 +43,13 @@ func (s *Service) abandoned(e *entry) tools.Reply {
 // change takes a stored command to its answer, or leaves it queued if edgeclaw stops first.
 func (s *Service) change(e *entry, own *pending) {
 	defer own.cancel(nil)
-	run := &attempt{Service: s, entry: e, own: own}
+	run := &attempt{Service: s, entry: e, own: own, start: own.start}
 	reply := run.try()
 	run.release()
 	switch stopping := shutdown.Underway(own.ctx); {
 	case reply.OK:
 	case stopping && !run.began:
+		run.unmark()
 		return // with its turn, so that none behind it starts
 	case !run.began && own.ctx.Err() != nil:
 		reply = tools.Failure(e.ID, errCancelled())
@@ -74,11 +72,14 @@ type attempt struct {
 	entry   *entry
 	own     *pending
 	request tools.Request
+	action  *tools.Action // nil if it waits for approval, which may add to it
+	start   *start        // once the store has it as started
 	began   bool
 	held    []func()
 }
 
 func (a *attempt) release() {
+	a.start.end()
 	for _, release := range a.held {
 		release()
 	}
@@ -88,19 +89,27 @@ func (a *attempt) try() tools.Reply {
 	ctx, e := a.own.ctx, a.entry
 	err := a.order.await(ctx, a.own.turn)
 	if err == nil {
-		err = a.checkFresh(ctx, e.Expires)
+		err = a.checkFresh(ctx, e)
 	}
 	if err == nil {
+		err = a.checkFence(e)
+	}
+	if a.start != nil {
+		a.request = a.start.request
+	} else if err == nil {
 		a.request, err = a.storedRequest(e)
 	}
 	if err != nil {
 		return tools.Failure(e.ID, err)
 	}
-	if _, asks, _ := a.options.Gate.Preview(sender(), a.request); asks {
+	if action, asks, _ := a.options.Gate.Preview(e.sender(), a.request); !asks {
+		a.action = &action
+	} else {
+		a.unmark() // policy has changed since its arrival
 		a.locked(func() { a.own.asking = true })
 		a.order.stepAside(a.own.turn)
 	}
-	return a.call(ctx, a.request, a.begin)
+	return a.call(ctx, e, a.request, a.begin)
 }
 
 // begin runs after any approval, and is the last moment at which nothing has happened.
@@ -117,7 +126,7 @@ func (a *attempt) begin(bool) error {
 		}
 		a.held = append(a.held, release)
 	}
-	if err := a.markStarted(ctx); err != nil {
+	if err := a.markStarted(ctx, a.action == nil || turn.slow); err != nil {
 		return err
 	}
 	if turn.slow {
@@ -127,59 +136,26 @@ func (a *attempt) begin(bool) error {
 	return nil
 }
 
-// markStarted waits for as long as the disk is full.
-func (a *attempt) markStarted(ctx context.Context) error {
-	e := a.entry
-	asQueued, asStarted := e.record, e.record
-	asStarted.State = started
-	warn := sync.Once{}
-	for {
-		if err := cmp.Or(context.Cause(ctx), a.checkFresh(ctx, e.Expires)); err != nil {
-			return err
-		}
-		err := a.updateIfAdmitted(func(tx *bolt.Tx) error { return e.write(tx, asStarted, nil) })
-		if err == nil {
-			break
-		}
-		warn.Do(func() {
-			a.options.Logger.Warn("a command waits until its start can be stored", "id", e.ID, "cause", err)
-		})
-		_ = sleep(ctx, storeRetry) // the loop looks at ctx
-	}
-	// The lock settles a race with a cancel, which says whether the command had started.
-	var ended error
-	a.locked(func() {
-		if ended = context.Cause(ctx); ended == nil {
-			a.began, e.State, a.queue.bytes, e.size = true, started, a.queue.bytes-e.size, 0
-		}
-	})
-	if ended != nil && shutdown.Underway(ctx) {
-		// If this fails, it is answered as interrupted, which is safe.
-		_ = a.options.Store.Finish(func(tx *bolt.Tx) error { return e.write(tx, asQueued, a.request) })
-	}
-	return ended
-}
-
-func (s *Service) storedRequest(e *entry) (tools.Request, error) {
-	request, found, err := readBody[tools.Request](s.options.Store, e)
-	if err == nil && !found {
+func (s *Service) storedRequest(e *entry) (request tools.Request, err error) {
+	body, err := s.readBody(e)
+	if err == nil && json.Unmarshal(body, &request) != nil {
 		err = tools.Errorf(tools.Failed, "the stored request is missing").WithHint("nothing was run; send it with a new id")
 	}
 	return request, err
 }
 
-// storedClaims gives none to a request that the gate now refuses: it is refused again when it runs.
-func (s *Service) storedClaims(e *entry) claims {
+// storedUses gives none to a request that the gate now refuses: it is refused again when it runs.
+func (s *Service) storedUses(e *entry) uses {
 	request, _ := s.storedRequest(e)
-	action, _, err := s.options.Gate.Preview(sender(), request)
+	action, _, err := s.options.Gate.Preview(e.sender(), request)
 	if err != nil {
-		return claims{}
+		return uses{}
 	}
-	return s.usesOf(action).claims()
+	return s.usesOf(action)
 }
 
-func (s *Service) call(ctx context.Context, request tools.Request, beforeRun func(changes bool) error) tools.Reply {
+func (s *Service) call(ctx context.Context, e *entry, request tools.Request, beforeRun func(changes bool) error) tools.Reply {
 	report, end := s.line.Progress(request.ID)
 	defer end()
-	return s.options.Gate.CallWith(tools.WithProgress(ctx, report), sender(), request, tools.Terms{BeforeRun: beforeRun})
+	return s.options.Gate.CallWith(tools.WithProgress(ctx, report), e.sender(), request, tools.Terms{BeforeRun: beforeRun})
 }

@@ -22,17 +22,30 @@ type uses struct {
 	tools.Action
 	boards        []string
 	file, session string
+	staged        string
 }
 
 func (s *Service) usesOf(action tools.Action) uses {
-	var args struct{ Board, Path, Session string }
+	var args struct{ Board, Path, Session, Staged string }
 	_ = json.Unmarshal(action.Args, &args) // one of another type is left empty
-	u := uses{Action: action, boards: s.options.Boards(action.Tool, args.Board), session: args.Session}
+	u := uses{Action: action, boards: s.options.Boards(action.Tool, args.Board), session: args.Session, staged: args.Staged}
 	if args.Path != "" {
 		// The last part alone, since a file has many paths.
 		u.file = strings.ToLower(path.Base(path.Clean(args.Path)))
 	}
 	return u
+}
+
+// StagedFiles has the hashes, as they were given, of the files that unanswered commands name.
+func (s *Service) StagedFiles() (hashes []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, e := range s.live {
+		if e.staged != "" {
+			hashes = append(hashes, e.staged)
+		}
+	}
+	return hashes
 }
 
 func (u uses) claims() (c claims) {

@@ -35,9 +35,6 @@ func (s *Service) keepBooks(closing <-chan struct{}) {
 		var recalls []*entry
 		s.locked(func() {
 			recalls, s.recalls = s.recalls, nil
-			for _, e := range recalls {
-				e.recalled = false
-			}
 			if len(s.unsaved) > 0 && retry == nil {
 				retry = time.After(storeRetry)
 			}
@@ -50,28 +47,39 @@ func (s *Service) keepBooks(closing <-chan struct{}) {
 
 // storeArrivals gives one commit to all that came during the last, and to retention.
 func (s *Service) storeArrivals() {
-	var arrivals, whole, replies []*entry
+	var arrivals []*entry
+	var whole, replies []memo
+	var marks map[string]any
 	overdue := false
 	s.locked(func() {
-		arrivals, s.arrivals, overdue = s.arrivals, nil, s.overdue()
-		whole, replies = s.surplus()
+		arrivals, s.arrivals, overdue = s.arrivals, nil, s.done.overdue()
+		if len(arrivals) > 0 || overdue {
+			whole, replies = s.done.surplus()
+			s.forgetting(whole)
+		}
+		marks = s.unsavedMarks()
 	})
-	if len(arrivals) == 0 && !overdue {
+	if len(arrivals)+len(marks) == 0 && !overdue {
 		return
 	}
 	err := s.updateIfAdmitted(func(tx *bolt.Tx) error {
-		for _, e := range whole {
-			if err := e.erase(tx); err != nil {
+		for key, record := range marks {
+			if err := store.Put(tx, signerBucket, []byte(key), record); err != nil {
 				return err
 			}
 		}
-		for _, e := range replies {
-			if err := store.Delete(tx, bodyBucket, e.key()); err != nil {
+		for _, m := range whole {
+			if err := erase(tx, m.number); err != nil {
+				return err
+			}
+		}
+		for _, m := range replies {
+			if err := store.Delete(tx, bodyBucket, keyOf(m.number)); err != nil {
 				return err
 			}
 		}
 		for _, e := range arrivals {
-			if err := e.write(tx, e.record, e.request); err != nil {
+			if err := e.writeArrival(tx); err != nil {
 				return err
 			}
 		}
@@ -81,13 +89,16 @@ func (s *Service) storeArrivals() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == nil {
-		s.shed(whole, replies)
+		s.done.shed(whole, replies)
+	} else {
+		s.marksNotSaved(marks)
 	}
 	for _, e := range arrivals {
 		notices := e.whenStored
 		if err != nil {
 			s.remove(e)
-			s.line.Answer(e.ID, encode(tools.Failure(e.ID, unstored(err))))
+			s.void(e)
+			s.line.Answer(e.ID, encode(e.Key, tools.Failure(e.ID, unstored(err))))
 			notices = append(notices, e.whenAnswered...)
 		}
 		for _, notify := range notices {
@@ -96,6 +107,13 @@ func (s *Service) storeArrivals() {
 		e.request, e.whenStored = nil, nil
 		e.stored <- err == nil
 	}
+}
+
+func (e *entry) writeArrival(tx *bolt.Tx) error {
+	if e.start != nil {
+		return e.start.write(tx)
+	}
+	return e.write(tx, e.record, e.request)
 }
 
 func unstored(cause error) error {

@@ -3,8 +3,8 @@
 //
 // A command that changes something goes through a ledger in the store: queued
 // before the broker gets its acknowledgement, started before it has any effect,
-// and answered in the transaction that puts its reply in the outbox. Reads and
-// refusals stay in memory.
+// and answered in the transaction that puts its reply in the outbox. One that need
+// not wait takes the first two steps in one commit. Reads and refusals stay in memory.
 package commands
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
 	"github.com/edgeclaw/edgeclaw/internal/shutdown"
+	"github.com/edgeclaw/edgeclaw/internal/signature"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -29,8 +30,13 @@ const IDConflict tools.Code = "id_conflict"
 type Command struct {
 	tools.Request
 	Expires time.Time
+	// Keep is the id of a command to ask after and keep from expiring, in place of a tool or prompt.
+	Keep string
 	// Cancel is the id of a command to end, in place of a tool or prompt.
 	Cancel string
+	// Key is the label of the key that signed it, if one did, and Signed is when.
+	Key    string
+	Signed time.Time
 	// Packet is the broker's number for the message, which it keeps when it is Redelivered.
 	Packet      uint16
 	Redelivered bool
@@ -65,6 +71,11 @@ type Options struct {
 	Outbox interface {
 		Put(*bolt.Tx, outbox.Message) error
 	}
+	// Audit is the gate's auditor, which lets a call's record share the commit of its
+	// start. It is nil if the gate has none.
+	Audit interface {
+		Expect(tools.Action) (write func(*bolt.Tx) error, withdraw func())
+	}
 	// Boards names the boards that a call may use, given its tool and its board argument.
 	Boards func(tool, board string) []string
 	// ClockSettled is [clock.Settled] by default.
@@ -74,12 +85,11 @@ type Options struct {
 
 // Service is safe for concurrent use.
 type Service struct {
-	options Options
-	load    func() error
-	order   order
-	slots   slots
-	chores  chan struct{} // wakes the clerk
-
+	options    Options
+	load       func() error
+	order      order
+	slots      slots
+	chores     chan struct{} // wakes the clerk
 	idleCancel sync.Mutex
 
 	// Open sets these.
@@ -91,6 +101,7 @@ type Service struct {
 
 	mu sync.Mutex
 	ledger
+	trust    signature.Trust
 	reads    map[string]usage // by board
 	arrivals []*entry         // not yet stored
 	recalls  []*entry         // whose stored reply is wanted again
@@ -122,7 +133,8 @@ func (s *Service) Open(line Line) error {
 	for _, e := range s.unanswered() {
 		s.enliven(e)
 		if e.State == queued && e.Epoch == s.epoch {
-			e.turn = s.order.join(s.storedClaims(e))
+			uses := s.storedUses(e)
+			e.turn, e.staged = s.order.join(uses.claims()), uses.staged
 		}
 		s.resumed = append(s.resumed, e)
 	}
@@ -134,9 +146,10 @@ func (s *Service) Open(line Line) error {
 func (s *Service) Run(ctx context.Context) {
 	s.mu.Lock()
 	for _, e := range s.resumed {
-		s.work.Go(func() { s.resume(e) })
+		s.launch(func() { s.resume(e) })
 	}
 	s.resumed = nil
+	s.work.Go(func() { s.awaitFence(ctx) })
 	s.mu.Unlock()
 
 	closing := make(chan struct{})
@@ -152,6 +165,21 @@ func (s *Service) Run(ctx context.Context) {
 	clerk.Wait()
 }
 
+// launch gives a command its goroutine. That grows its stack at once, while it is
+// nearly empty: on the way through the gate it would be copied three times.
+func (s *Service) launch(command func()) {
+	s.work.Go(func() {
+		growStack(0)
+		command()
+	})
+}
+
+//go:noinline
+func growStack(at int) byte {
+	var frame [10 << 10]byte
+	return frame[at]
+}
+
 func (s *Service) locked(do func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -165,15 +193,4 @@ func (s *Service) updateIfAdmitted(change func(*bolt.Tx) error) error {
 		return err
 	}
 	return s.options.Store.Update(change)
-}
-
-func sender() tools.Principal { return tools.Principal{Origin: tools.MQTT} }
-
-func sleep(ctx context.Context, span time.Duration) error {
-	select {
-	case <-time.After(span):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

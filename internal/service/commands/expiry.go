@@ -1,9 +1,11 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -12,17 +14,18 @@ import (
 const clockPatience = 5 * time.Minute
 
 // checkFresh waits until the clock can be believed, and then judges the expiry.
-func (s *Service) checkFresh(ctx context.Context, expires time.Time) error {
-	for !expires.IsZero() && !s.options.ClockSettled() {
+func (s *Service) checkFresh(ctx context.Context, e *entry) error {
+	for !e.Expires.IsZero() && !s.options.ClockSettled() {
 		if time.Since(s.opened) >= clockPatience {
 			return tools.Errorf(tools.Busy, "the host's clock is not set, so it cannot tell whether the command has expired").
-				WithHint("nothing was run; let the host reach an NTP server and send it again, or leave out expires")
+				WithHint("nothing was run; let the host reach an NTP server and send it again, or leave out expires if it is not signed").
+				WithDetails(map[string]bool{"clock_unset": true})
 		}
-		if err := sleep(ctx, time.Second); err != nil {
+		if err := clock.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 	}
-	return stale(expires)
+	return cmp.Or(stale(e.expiry()), s.checkSigned(e.Key, e.Signed, e.expiry()))
 }
 
 func stale(expires time.Time) error {
@@ -30,7 +33,6 @@ func stale(expires time.Time) error {
 	if expires.IsZero() || now.Before(expires) {
 		return nil
 	}
-	return tools.Errorf(tools.Expired, "the command expired at %s, and it is now %s",
-		expires.UTC().Format(time.RFC3339), now.UTC().Format(time.RFC3339)).
-		WithHint("nothing was run; if it is still wanted, send it with a new id and a later expires")
+	return tools.Errorf(tools.Expired, "the command expired at %s, and it is now %s", moment(expires), moment(now)).
+		WithHint("nothing was run; if it is still wanted, send it with a new id and a later expires").WithDetails(present())
 }

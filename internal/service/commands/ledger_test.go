@@ -7,6 +7,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unsafe"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -27,10 +28,72 @@ func TestAChangeIsAcknowledgedOnlyOnceStoredAndHoldsUpNoRead(t *testing.T) {
 		r.expect("read", "ok")
 		resume()
 		r.expectAcked(53)
-		if count, _ := r.stored(recordBucket); count != 51 || r.disk.updates.Load() != 3 {
-			t.Errorf("%d are stored in %d commits; want 51 in two, and one for the first's start", count, r.disk.updates.Load())
+		if count, _ := r.stored(recordBucket); count != 51 || r.disk.Commits() != 2 {
+			t.Errorf("%d are stored in %d commits; want 51 in two", count, r.disk.Commits())
 		}
 	})
+}
+
+func TestAChangeTakesTwoCommitsWithItsAuditRecord(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.send("a", "pump", work{Until: "go"})
+		expectText(t, r.afterPowerCut(0).local("audit_list", ""), `"request_id":"a"`, `"interrupted"`)
+		if r.open("go"); !r.expect("a", "ok")[0].durable || r.disk.Commits() != 2 {
+			t.Errorf("it took %d commits", r.disk.Commits())
+		}
+		r.send("b", "pump", work{Until: "end"})
+		r.send("behind", "pump", work{Until: "never"})
+		before := r.disk.Commits()
+		r.open("end")
+		if r.expect("b", "ok"); r.disk.Commits() > before+2 {
+			t.Errorf("one's answer and the next one's start took %d commits", r.disk.Commits()-before)
+		}
+		if log := r.local("audit_list", ""); strings.Count(log, `"tool":"pump"`) != 3 {
+			t.Errorf("the audit log has %s", log)
+		}
+	})
+}
+
+func TestAChangeWithLongArgumentsHasOneAuditRecord(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.send("a", "save", work{Until: "never", Data: strings.Repeat("x", 300<<10)})
+		if log := r.afterPowerCut(0).local("audit_list", ""); strings.Count(log, `"request_id":"a"`) != 1 {
+			t.Errorf("the audit log has %s", log)
+		}
+	})
+}
+
+func TestACommandStoredAsStartedThatDoesNotBeginLeavesNoTrace(t *testing.T) {
+	for name, test := range map[string]struct {
+		meanwhile func(*rig)
+		afterward string
+	}{
+		"a stop":   {func(r *rig) { go r.stop() }, "on"},
+		"a cancel": {func(r *rig) { r.sendCancel("c", "a") }, ""},
+		"policy begins to ask": {func(r *rig) {
+			r.gate.SetPolicy(tools.Policy{Origins: map[tools.Origin]tools.Rules{tools.MQTT: {Ask: []string{"pump"}}}})
+		}, "on"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(t *testing.T, r *rig) {
+				resume := r.disk.stall()
+				r.send("a", "pump", work{Say: "on"})
+				test.meanwhile(r)
+				synctest.Wait()
+				resume()
+				r.expectEffects("")
+				r = r.afterPowerCut(0)
+				expectText(t, r.local("audit_list", ""), `"records":[]`)
+				r.start().expectEffects(test.afterward)
+			})
+		})
+	}
+}
+
+func TestAnAnsweredCommandLeavesFewBytesInMemory(t *testing.T) {
+	if size := unsafe.Sizeof(memo{}) + unsafe.Sizeof(history{}.ids[0]); size*keptIDs > 512<<10 {
+		t.Errorf("%d commands keep %d bytes each", keptIDs, size)
+	}
 }
 
 func TestReadsRefusalsAndIdlenessNeverTouchTheDisk(t *testing.T) {
@@ -197,6 +260,20 @@ func TestAFullDiskRefusesNewWorkStillAnswersAndRecovers(t *testing.T) {
 	})
 }
 
+func TestACommandThatWaitsForTheDiskIsJudgedAgain(t *testing.T) {
+	inBubble(t, func(_ *testing.T, r *rig) {
+		r.take(r.command("running", "pump", work{Until: "done"}), r.command("queued", "pump", work{Say: "off"}))
+		r.disk.tight.Store(true)
+		r.open("done")
+		r.expect("running", "ok")
+		r.gate.SetPolicy(tools.Policy{})
+		r.disk.tight.Store(false)
+		time.Sleep(storeRetry)
+		r.expect("queued", tools.Denied)
+		r.expectEffects("")
+	})
+}
+
 func TestADiskThatHasUsedItsReserveStartsNothing(t *testing.T) {
 	inBubble(t, func(_ *testing.T, r *rig) {
 		r.take(r.command("running", "pump", work{Say: "on", Until: "done"}), r.command("queued", "pump", work{Say: "off"}))
@@ -271,7 +348,7 @@ func TestAPowerCutAtAnyCommitRepeatsNoEffect(t *testing.T) {
 			commits := make(chan struct{})
 			r.disk.stalled.Store(&commits)
 			r.take(all...)
-			for range seed % 17 {
+			for range seed % 16 { // there are 15 at least
 				commits <- struct{}{}
 				synctest.Wait()
 			}

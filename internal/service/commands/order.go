@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 )
 
 // order gives changes their turns.
@@ -23,6 +25,15 @@ func (o *order) join(wanted claims) *ticket {
 	t := &ticket{claims: wanted, granted: make(chan struct{})}
 	o.change(func() { o.tickets = append(o.tickets, t) })
 	return t
+}
+
+func (t *ticket) isGranted() bool {
+	select {
+	case <-t.granted:
+		return true
+	default:
+		return false
+	}
 }
 
 func (o *order) await(ctx context.Context, t *ticket) error {
@@ -49,7 +60,7 @@ func (o *order) stepBack(ctx context.Context, t *ticket) error {
 	}
 	// Commands that are approved together must not race.
 	if o.followsOneAside(t) {
-		if err := sleep(ctx, headStart); err != nil {
+		if err := clock.Sleep(ctx, headStart); err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,7 @@ func (s *Service) admitRead(c Command, e *entry, board string) error {
 	s.add(e)
 	s.enliven(e)
 	c.Safe()
-	s.work.Go(func() {
+	s.launch(func() {
 		reply := s.read(e, c.Request, board)
 		// Whoever has the reply must find the id and the place free.
 		s.locked(func() {
@@ -36,13 +36,13 @@ func (s *Service) admitRead(c Command, e *entry, board string) error {
 			s.reads[board] = usage{room.count - 1, room.bytes - e.size}
 		})
 		e.cancel(nil)
-		s.line.Answer(e.ID, encode(reply))
+		s.line.Answer(e.ID, encode(e.Key, reply))
 	})
 	return nil
 }
 
 func (s *Service) read(e *entry, request tools.Request, board string) tools.Reply {
-	err := s.checkFresh(e.ctx, e.Expires)
+	err := s.checkFresh(e.ctx, e)
 	if err == nil {
 		var release func()
 		if release, err = s.slots.take(e.ctx, e.Tool+" "+board, readsAtOnce); err == nil {
@@ -56,12 +56,12 @@ func (s *Service) read(e *entry, request tools.Request, board string) tools.Repl
 	if err != nil {
 		return tools.Failure(e.ID, err)
 	}
-	return s.call(e.ctx, request, func(changes bool) error {
+	return s.call(e.ctx, e, request, func(changes bool) error {
 		if changes {
 			return busy("it was accepted as a read, and now it would change something")
 		}
 		s.locked(func() { e.State = started })
-		return stale(e.Expires)
+		return stale(e.expiry())
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/service/audit"
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
@@ -106,8 +107,10 @@ func newRig(t testing.TB, path string, epoch uint64) *rig {
 	db.NoSync = isTest
 	r := &rig{t: t, disk: &disk{Store: db, epoch: epoch, path: path}, replies: map[string][]sent{}, latches: map[string]chan struct{}{}, stop: func() {}}
 	t.Cleanup(func() { r.stop(); db.Close() })
+	log := audit.New(db)
 	r.gate = tools.NewRegistry(tools.Options{
-		Policy: tools.Policy{Origins: map[tools.Origin]tools.Rules{tools.MQTT: {Allow: []string{"*"}, Ask: []string{"valve"}, Deny: []string{"erase"}}}},
+		Auditor: log,
+		Policy:  tools.Policy{Origins: map[tools.Origin]tools.Rules{tools.MQTT: {Allow: []string{"*"}, Ask: []string{"valve"}, Deny: []string{"erase"}}}},
 		Approver: func(ctx context.Context, action tools.Action) (bool, error) {
 			return true, r.wait(ctx, "approve "+action.RequestID)
 		},
@@ -119,10 +122,10 @@ func newRig(t testing.TB, path string, epoch uint64) *rig {
 		testenv.Must(t, r.gate.Add(tools.New(tools.Spec[work]{Name: name, Description: name, Risk: []tools.Class{class}}, r.perform)))
 	}
 	r.Service = New(Options{
-		Store: r.disk, Gate: r.gate, Outbox: r, ClockSettled: func() bool { return !r.unsettled.Load() },
+		Store: r.disk, Gate: r.gate, Outbox: r, Audit: log, ClockSettled: func() bool { return !r.unsettled.Load() },
 		Boards: func(_, board string) []string { return strings.Fields(board) },
 	})
-	testenv.Must(t, r.gate.Add(r.Tools()...))
+	testenv.Must(t, r.gate.Add(append(r.Tools(), log.Tools()...)...))
 	return r
 }
 
@@ -267,7 +270,7 @@ func (r *rig) stored(bucket string) (count, bytes int) {
 }
 
 func (r *rig) local(tool, args string) string {
-	return string(encode(r.gate.Call(context.Background(), tools.Principal{Origin: tools.CLI}, tools.Request{Tool: tool, Args: []byte(args)})))
+	return string(encode("", r.gate.Call(context.Background(), tools.Principal{Origin: tools.CLI}, tools.Request{Tool: tool, Args: []byte(args)})))
 }
 
 func expectText(t *testing.T, got string, parts ...string) {

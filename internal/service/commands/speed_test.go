@@ -15,8 +15,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-// Each caller has a board of its own, and waits for its reply. A command is
-// three synced changes: queued, started and answered.
+// Each caller has a board of its own, and waits for its reply.
 func BenchmarkDurableCommands(b *testing.B) {
 	for _, callers := range []int{1, 8} {
 		b.Run(fmt.Sprint("callers=", callers), func(b *testing.B) {
@@ -48,6 +47,7 @@ func BenchmarkDurableCommands(b *testing.B) {
 			}
 			calling.Wait()
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "commands/s")
+			b.ReportMetric(float64(r.disk.Commits())/float64(b.N), "commits/op")
 		})
 	}
 }

@@ -1,15 +1,15 @@
 package commands
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -18,43 +18,78 @@ import (
 // now or later, unless Run has ended: then the broker keeps the command.
 func (s *Service) Take(c Command) {
 	e := &entry{size: len(c.Args) + len(c.Prompt) + len(c.Session), record: record{
-		ID: c.ID, Digest: digest(c), Received: time.Now().UTC().Truncate(time.Millisecond), Expires: c.Expires, State: queued,
+		ID: c.ID, Key: c.Key, Signed: c.Signed, Digest: digest(c), Received: time.Now().UTC().Truncate(time.Millisecond), Expires: c.Expires, State: queued,
 	}}
 	if c.ID == "" {
 		e.Packet = c.Packet
 	}
-	if c.Cancel != "" && c.Cancel == c.ID {
+	// Most commands have no time in them, and asking the clock is a system call.
+	judgeable := c.Expires.IsZero() && c.Key == "" || s.options.ClockSettled()
+	err := s.checkArrival(c, judgeable)
+	switch {
+	case c.Key == "" && s.Reserved(c.ID):
+		c.ID, err = "", tools.Errorf(IDConflict, "the id %s belongs to a signed command; this one was not run", c.ID).
+			WithHint("give each request an id of its own")
+	case c.Cancel != "" && c.Cancel == c.ID:
 		c.ID = "" // or its reply would pass for that command's
-	} else if s.repeats(c, e) {
+	case s.repeats(c, e):
 		return
 	}
-	if c.Cancel != "" {
-		s.takeCancel(c)
-	} else if err := s.admit(c, e); err != nil {
-		s.line.Answer(c.ID, encode(tools.Failure(c.ID, err)))
+	if err == nil && c.Keep != "" {
+		s.takeKeep(c)
+		return
+	}
+	if err == nil && c.Cancel != "" {
+		s.takeCancel(c, e)
+		return
+	}
+	if err == nil {
+		if err = s.admit(c, e, judgeable); err != nil && c.Key != "" {
+			s.locked(func() { s.void(e) })
+			s.wakeClerk()
+		}
+	}
+	if err != nil {
+		s.line.Answer(c.ID, encode(c.Key, tools.Failure(c.ID, err)))
 		c.Safe()
 	}
+}
+
+// checkArrival uses up a command's signature, and says why it must not start anything.
+// One from a clock that is ahead must leave no mark, or it would bar those that follow.
+func (s *Service) checkArrival(c Command, judgeable bool) error {
+	if judgeable && (c.Cancel == "" || c.Key != "") {
+		if err := cmp.Or(s.checkSigned(c.Key, c.Signed, c.Expires), stale(c.Expires)); err != nil {
+			return err
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c.Key != "" && !s.signer(c.Key).spend(c.ID, c.Signed) {
+		return errSpent()
+	}
+	return nil
 }
 
 // repeats deals with a command that the ledger knows.
 func (s *Service) repeats(c Command, e *entry) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	first := s.byName[e.name()]
+	first := s.named(e.name())
 	switch {
 	case s.closed:
 		return true
 	case first == nil || c.ID == "" && !c.Redelivered:
 		return false
-	case first.Digest != e.Digest:
+	case !strings.HasPrefix(e.Digest, first.Digest): // the history keeps half of it
 		conflict := tools.Errorf(IDConflict, "the id %s belongs to a different request, a call of %s; this one was not run", c.ID, first.Tool).
 			WithHint("give each request an id of its own; the first is not affected, and sending it again gets its reply")
-		s.line.Answer(c.ID, encode(tools.Failure(c.ID, conflict)))
+		s.line.Answer(c.ID, encode(c.Key, tools.Failure(c.ID, conflict)))
+	case first.pending == nil && c.Key != "" && stale(c.Expires) != nil:
+		s.line.Answer(c.ID, first.outcome("an expired signature does not fetch its reply"))
 	case first.pending == nil:
-		if !first.recalled {
-			first.recalled, s.recalls = true, append(s.recalls, first)
-			s.wakeClerk()
-		}
+		first.ID = c.ID // which may be none
+		s.askRecall(first)
 	case first.answer != nil:
 		s.line.Answer(c.ID, first.answer.payload)
 	case first.saving:
@@ -68,16 +103,12 @@ func (s *Service) repeats(c Command, e *entry) bool {
 	return true
 }
 
-func (s *Service) admit(c Command, e *entry) error {
-	if s.options.ClockSettled() {
-		if err := stale(c.Expires); err != nil {
-			return err
-		}
-	}
-	action, asks, err := s.options.Gate.Preview(sender(), c.Request)
+// admit starts a read, or queues a change. judgeable is whether its times could be judged.
+func (s *Service) admit(c Command, e *entry, judgeable bool) error {
+	action, asks, err := s.options.Gate.Preview(e.sender(), c.Request)
 	if err != nil {
 		if refusal := tools.AsError(err); refusal.Code == tools.Denied {
-			s.options.Logger.Warn("call refused", "origin", tools.MQTT, "reason", refusal.Message)
+			s.options.Logger.Warn("call refused", "origin", tools.MQTT, "key", c.Key, "reason", refusal.Message)
 		}
 		return err
 	}
@@ -95,23 +126,27 @@ func (s *Service) admit(c Command, e *entry) error {
 	case !s.queue.fits(e.size, maxUnanswered, maxQueuedBytes):
 		return busy("%d commands with %d bytes are waiting or running", s.queue.count, s.queue.bytes)
 	}
-	e.pending = &pending{request: &c.Request, whenStored: []func(){c.Safe}, stored: make(chan bool, 1)}
+	e.pending = &pending{request: &c.Request, whenStored: []func(){c.Safe}, stored: make(chan bool, 1), staged: uses.staged}
 	s.add(e)
 	s.enliven(e)
 	s.arrivals = append(s.arrivals, e)
 	s.wakeClerk()
-	if !s.stopping { // or it is stored for the next start
-		e.turn = s.order.join(uses.claims())
-		own := e.pending
-		s.work.Go(func() {
-			if <-own.stored {
-				s.change(e, own)
-			} else {
-				own.cancel(nil)
-				s.order.leave(own.turn)
-			}
-		})
+	if s.stopping { // it is stored for the next start
+		return nil
 	}
+	own := e.pending
+	if own.turn = s.order.join(uses.claims()); own.turn.isGranted() && judgeable && !asks && !own.turn.slow {
+		own.start = s.newStart(e, c.Request, &action)
+	}
+	s.launch(func() {
+		if <-own.stored {
+			s.change(e, own)
+			return
+		}
+		own.start.end()
+		own.cancel(nil)
+		s.order.leave(own.turn)
+	})
 	return nil
 }
 
@@ -124,30 +159,13 @@ func busy(format string, args ...any) error {
 // digest is the same for two requests that differ only in layout and expiry.
 func digest(c Command) string {
 	var args any
-	decoder := json.NewDecoder(bytes.NewReader(c.Args))
-	decoder.UseNumber()
-	_ = decoder.Decode(&args) // there may be none
+	if len(c.Args) > 0 {
+		_ = jsontext.Decode(c.Args, &args) // the gate refuses what is not JSON
+	}
 	if fields, isObject := args.(map[string]any); isObject && len(fields) == 0 {
 		args = nil
 	}
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode([]any{strings.ToLower(c.Tool), args, c.Prompt, c.Session, c.Cancel}) // it came from JSON
 	return hex.EncodeToString(hash.Sum(nil)[:16])
-}
-
-// encode leaves <, > and & as they are, as the gate does.
-func encode(reply tools.Reply) []byte { return encodeAt(reply, time.Time{}) }
-
-func encodeAt(reply tools.Reply, made time.Time) []byte {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(struct {
-		tools.Reply
-		Time time.Time `json:"time,omitzero"`
-	}{reply, made})
-	if err != nil {
-		return encode(tools.Failure(reply.ID, fmt.Errorf("the call ended, but its reply is not JSON: %w", err)))
-	}
-	return bytes.TrimSpace(text.Bytes())
 }

@@ -1,10 +1,12 @@
 package commands
 
 import (
+	bolt "go.etcd.io/bbolt"
+
 	"context"
-	"slices"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -34,6 +36,7 @@ type listing struct {
 
 type listed struct {
 	ID       string     `json:"id,omitempty"`
+	Key      string     `json:"key,omitempty"`
 	Tool     string     `json:"tool"`
 	State    string     `json:"state"`
 	Failure  tools.Code `json:"failure,omitempty"`
@@ -41,21 +44,38 @@ type listed struct {
 	Expires  time.Time  `json:"expires,omitzero"`
 }
 
-func (s *Service) list(_ context.Context, args listArgs) (listing, error) {
+func (s *Service) list(ctx context.Context, args listArgs) (listing, error) {
 	if err := s.load(); err != nil {
 		return listing{}, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	newestFirst := slices.Clone(s.done)
-	slices.Reverse(newestFirst)
-	result := listing{Unanswered: len(s.live) - len(s.unsaved), Commands: []listed{}}
-	for _, e := range append(s.unanswered(), newestFirst...) {
-		if len(result.Commands) < args.Limit && (args.ID == "" || args.ID == e.ID) {
-			result.Commands = append(result.Commands, listed{e.ID, e.Tool, e.shownState(), e.Failure, e.Received, e.Expires})
+	who, result := tools.Caller(ctx), listing{Commands: []listed{}}
+	var numbers []uint64
+	s.locked(func() {
+		result.Unanswered = len(s.live) - len(s.unsaved)
+		for _, e := range s.unanswered() {
+			if len(result.Commands) < args.Limit && (args.ID == "" || args.ID == e.ID) && who.SpeaksFor(e.sender()) {
+				result.Commands = append(result.Commands, e.listed())
+			}
 		}
-	}
-	return result, nil
+		numbers = s.done.newest(who, args.ID, args.Limit-len(result.Commands))
+	})
+	err := s.options.Store.View(func(tx *bolt.Tx) error {
+		for _, number := range numbers {
+			stored, found, err := store.Get[record](tx, recordBucket, keyOf(number))
+			if err != nil {
+				return err
+			}
+			if found { // or retention has just let it go
+				result.Commands = append(result.Commands, (&entry{record: stored}).listed())
+			}
+		}
+		return nil
+	})
+	return result, err
+}
+
+func (e *entry) listed() listed {
+	return listed{e.ID, e.Key, e.Tool, e.shownState(), e.Failure, e.Received, e.expiry()}
 }
 
 func (e *entry) shownState() string {

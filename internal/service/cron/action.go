@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 )
 
 const actionKeys = "tool, prompt, command, steps, event or message"
@@ -66,8 +68,15 @@ func (s Shorthand) Expand(job *Job) error {
 	maps.DeleteFunc(args, func(_ string, value any) bool { return value == nil || value == "" })
 	job.Tool = tool
 	var err error
-	if job.Args, err = encode(args); err != nil {
+	if job.Args, err = jsontext.Encode(args); err != nil {
 		return invalid("use text, numbers, lists and tables", "%s cannot be sent: %v", given[0], err)
 	}
 	return nil
+}
+
+// arguments are another tool's, so their numbers must stay exact.
+type arguments map[string]any
+
+func (a *arguments) UnmarshalJSON(text []byte) error {
+	return jsontext.Decode(text, (*map[string]any)(a))
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 )
 
@@ -134,7 +135,7 @@ func adaptAction(args map[string]any) error {
 		Tool: text(args["tool"]), Prompt: text(args["prompt"]),
 	}
 	if len(object(args["args"])) > 0 {
-		job.Args = marshal(args["args"])
+		job.Args = jsontext.Of(args["args"])
 	}
 	if delivery := parseAddress(text(args["deliver"])); delivery.Channel != "" {
 		delivery.When = strings.ToLower(text(args["when"]))
@@ -206,7 +207,7 @@ func text(value any) string {
 	case nil:
 		return ""
 	case map[string]any, []any:
-		return string(marshal(value))
+		return string(jsontext.Of(value))
 	}
 	return fmt.Sprint(value)
 }

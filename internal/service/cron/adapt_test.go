@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -80,7 +81,7 @@ func TestEveryProjectsShapeMakesAJobThatRuns(t *testing.T) {
 				wantParts(t, got, strings.Fields(test.want)...)
 				var job view
 				check(t, json.Unmarshal([]byte(got), &job))
-				wantParts(t, h.must(cli(), "cron_run", string(marshal(map[string]string{"job_id": job.Name}))), `"status":"ok"`)
+				wantParts(t, h.must(cli(), "cron_run", string(jsontext.Of(map[string]string{"job_id": job.Name}))), `"status":"ok"`)
 				wantParts(t, h.must(cli(), "rune@schedule-list", ""), job.ID)
 				h.must(cli(), "schedule_delete", `{"id":"`+job.ID+`"}`)
 			})
@@ -119,6 +120,7 @@ func TestModelIsShownLittle(t *testing.T) {
 		size := 0
 		for _, tool := range h.options.Registry.ForModel(cli()) {
 			if !slices.Contains([]string{"pump", "probe", tools.PromptTool, "workflow_run"}, tool.Name) {
+				tool, _ = h.options.Registry.Describe(tool.Name)
 				shown, size = append(shown, tool.Name), size+len(tool.Parameters)
 			}
 		}

@@ -12,12 +12,13 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
-// maxAdded bounds the jobs added from this host and, apart from those, the ones
-// added remotely, so that a remote caller cannot crowd out the host's user.
-const maxAdded = 32
+// The limits on added jobs. The host's user, the models that work for that user, and
+// remote callers each have room of their own, so that none can crowd out another.
+const maxByUser, maxByOthers = 1000, 32
 
 type addArgs struct {
 	Name     string `json:"name,omitempty" alias:"job_id,id"`
@@ -103,15 +104,16 @@ func (s *Scheduler) identify(args addArgs, who tools.Principal) (job Job, kept *
 	name := strings.TrimSpace(args.Name)
 	job = Job{Name: name, Schedule: args.Schedule}
 	if names.CheckID(name) != nil {
-		job.Title = shorten(name, maxTitle)
+		job.Title = plaintext.Shorten(name, maxTitle)
 		if job.Name = slug(cmp.Or(name, args.Title)); s.jobs[job.Name] != nil || job.Name == "job" {
 			job.Name = newID(job.Name)
 		}
 	}
-	for _, r := range s.sorted() {
-		if s.jobs[job.Name] == nil && (strings.EqualFold(r.Job.Name, name) || name != "" && job.Title != "" && strings.EqualFold(r.Job.Title, job.Title)) {
-			job.Name = r.Job.Name
-		}
+	namesakes := s.sorted(func(r *record) bool {
+		return strings.EqualFold(r.Job.Name, name) || name != "" && job.Title != "" && strings.EqualFold(r.Job.Title, job.Title)
+	})
+	if s.jobs[job.Name] == nil && len(namesakes) > 0 {
+		job.Name = namesakes[0].Job.Name
 	}
 	if r := s.jobs[job.Name]; r != nil && args.Keep {
 		kept = &added{view: s.view(r, who), Note: "a job with this id exists, and is left as it is; cron_update changes it"}
@@ -146,17 +148,22 @@ func (s *Scheduler) check(job Job, maker tools.Principal) error {
 
 // makeRoom picks a finished one-shot to make way for r, if need be.
 func (s *Scheduler) makeRoom(r *record) ([]*record, error) {
-	peers := slices.DeleteFunc(s.sorted(), func(other *record) bool {
-		return other.fromConfig || other.Job.Name == r.Job.Name || other.Maker.Origin.Local() != r.Maker.Origin.Local()
+	local := r.Maker.Origin.Local()
+	peers := s.sorted(func(other *record) bool {
+		return !other.fromConfig && other.Job.Name != r.Job.Name && other.Maker.Origin.Local() == local && (!local || other.Maker.Model == r.Maker.Model)
 	})
-	if len(peers) < maxAdded {
+	limit := maxByOthers
+	if local && !r.Maker.Model {
+		limit = maxByUser
+	}
+	if len(peers) < limit {
 		return nil, nil
 	}
 	spent := slices.DeleteFunc(peers, func(other *record) bool {
 		return !other.Timing.finished() || other.Unfinished != "" || other.Waiting != nil
 	})
 	if len(spent) == 0 {
-		return nil, tools.Errorf(tools.TooLarge, "there are %d added jobs already, which is the limit", maxAdded).
+		return nil, tools.Errorf(tools.TooLarge, "there are %d added jobs already, which is the limit", limit).
 			WithHint("remove one with cron_remove, or put this one in config.toml")
 	}
 	return []*record{slices.MinFunc(spent, func(a, b *record) int { return a.Timing.Started.Compare(b.Timing.Started) })}, nil
@@ -178,6 +185,7 @@ func (s *Scheduler) commit(r *record, next record, others ...*record) (*record, 
 	stands := r.Job.sameCall(next.Job) && r.Maker == next.Maker && r.Waiting == next.Waiting && next.enabled()
 	*r = next
 	s.jobs[r.Job.Name] = r
+	s.shareZone(r)
 	if !stands {
 		s.withdraw(r)
 	}
@@ -207,7 +215,7 @@ func (s *Scheduler) drop(jobs []*record, then func(*bolt.Tx) error) error {
 
 func (s *Scheduler) note(r *record, notes ...string) string {
 	if !s.active {
-		notes = append(notes, "jobs run only while the daemon does: start it with `edgeclaw run`")
+		notes = append(notes, "jobs run only while the daemon does: start it with `edgeclaw run`, or the package's with `sudo systemctl start edgeclaw`")
 	}
 	switch now := s.now(); {
 	case r.Timing.schedule.every > 0:

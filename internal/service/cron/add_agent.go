@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -22,12 +23,12 @@ func (s *Scheduler) handToAgent(ctx context.Context, job *Job, name string) (id,
 	if id, err = s.spawnedAgent(ctx, name); err != nil {
 		return "", "", err
 	}
-	call := tools.Request{Tool: "agent_send", Args: marshal(arguments{"agent_id": id, "message": job.Prompt})}
+	call := tools.Request{Tool: "agent_send", Args: jsontext.Of(arguments{"agent_id": id, "message": job.Prompt})}
 	if id == "" {
 		if !s.isDelegate(name) {
 			return "", fmt.Sprintf("there is no agent %s, so the main model gets the prompt", names.Quote(name)), nil
 		}
-		id, call = name, tools.Request{Tool: "delegate", Args: marshal(arguments{"agent": name, "prompt": job.Prompt})}
+		id, call = name, tools.Request{Tool: "delegate", Args: jsontext.Of(arguments{"agent": name, "prompt": job.Prompt})}
 	}
 	job.Tool, job.Args, job.Prompt = call.Tool, call.Args, ""
 	_, err = job.Fault()
@@ -36,7 +37,7 @@ func (s *Scheduler) handToAgent(ctx context.Context, job *Job, name string) (id,
 
 // spawnedAgent returns the id of the caller's running agent with this id or name, or "".
 func (s *Scheduler) spawnedAgent(ctx context.Context, name string) (string, error) {
-	reply := s.options.Registry.Call(ctx, tools.Caller(ctx), tools.Request{Tool: "agent_find", Args: marshal(arguments{"query": name})})
+	reply := s.options.Registry.Call(ctx, tools.Caller(ctx), tools.Request{Tool: "agent_find", Args: jsontext.Of(arguments{"query": name})})
 	if !reply.OK {
 		return "", fmt.Errorf("cannot look for the agent %s: %w", names.Quote(name), reply.Error)
 	}
@@ -65,7 +66,7 @@ func (s *Scheduler) spawnedAgent(ctx context.Context, name string) (string, erro
 // isDelegate asks as the config, so that a caller who may not delegate is refused
 // afterwards, and does not get the main model instead.
 func (s *Scheduler) isDelegate(name string) bool {
-	call := tools.Request{Tool: "delegate", Args: marshal(arguments{"agent": name, "prompt": name})}
+	call := tools.Request{Tool: "delegate", Args: jsontext.Of(arguments{"agent": name, "prompt": name})}
 	err := s.options.Registry.Check(tools.Principal{Origin: tools.Config}, call)
 	return err == nil || tools.AsError(err).Code == tools.Denied
 }

@@ -43,6 +43,13 @@ type moment struct {
 	trusted bool
 }
 
+// follows reports whether the clocks have only run on since earlier.
+func (m moment) follows(earlier moment) bool {
+	const jitter = 100 * time.Millisecond
+	elapsed := m.steady.Sub(earlier.steady)
+	return m.trusted && earlier.trusted && (m.wall.Sub(earlier.wall)-elapsed).Abs() < jitter && (m.reading.Sub(earlier.reading)-elapsed).Abs() < jitter
+}
+
 // timeline follows the wall clock, but carries the old time on through a large
 // step until that has proved itself.
 type timeline struct {

@@ -3,7 +3,6 @@ package cron
 import (
 	"fmt"
 	"maps"
-	"slices"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -11,13 +10,15 @@ import (
 )
 
 func checkConfig(jobs []Job) error {
-	for i, job := range jobs {
+	named := map[string]bool{}
+	for _, job := range jobs {
 		if _, err := job.Fault(); err != nil {
 			return fmt.Errorf("[[cron]] in the config: %w", err)
 		}
-		if slices.ContainsFunc(jobs[:i], func(other Job) bool { return other.Name == job.Name }) {
+		if named[job.Name] {
 			return invalid("give each [[cron]] entry a name of its own", "the config has two jobs named %q", job.Name)
 		}
+		named[job.Name] = true
 	}
 	return nil
 }
@@ -79,6 +80,7 @@ func (s *Scheduler) configure(jobs []Job, earlier map[string]*record) {
 			r.Waiting, r.dirty = nil, r.dirty || !r.savedNext.IsZero()
 		}
 		r.Job, s.jobs[job.Name] = job, r
+		s.shareZone(r)
 		delete(earlier, job.Name)
 	}
 	for _, r := range earlier {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -28,11 +30,11 @@ func (s *Scheduler) mayDeliver(job Job, who tools.Principal) error {
 	if err := s.options.Outbox.Check(channel, job.Recipient()); err != nil {
 		return err
 	}
-	err := s.options.Registry.Check(who, tools.Request{Tool: "cron_add", Args: marshal(map[string]string{"schedule": "", "deliver": channel})})
+	err := s.options.Registry.Check(who, tools.Request{Tool: "cron_add", Args: jsontext.Of(map[string]string{"schedule": "", "deliver": channel})})
 	if err == nil {
 		return nil
 	}
-	send := marshal(map[string]string{"channel": channel, "recipient": job.Recipient(), "message": job.Name})
+	send := jsontext.Of(map[string]string{"channel": channel, "recipient": job.Recipient(), "message": job.Name})
 	if _, asks, refusal := s.options.Registry.Preview(who, tools.Request{Tool: "channel_send", Args: send}); refusal == nil && !asks {
 		return nil
 	}
@@ -61,7 +63,7 @@ func (t *told) update(job Job, run outcome, now time.Time, saved bool) (tell, mu
 	var digest string
 	switch job.Deliver.When {
 	case "change":
-		digest = fmt.Sprintf("%.12x", sha256.Sum256(marshal([]any{job.Deliver, essence(run)})))
+		digest = fmt.Sprintf("%.12x", sha256.Sum256(jsontext.Of([]any{job.Deliver, essence(run)})))
 		tell = digest != t.Digest
 	case "failure":
 		if tell = !run.OK || t.Digest == failed || t.Digest == unknown; !run.OK {
@@ -113,7 +115,7 @@ func dropStamps(value any) {
 }
 
 func compose(job Job, run outcome, n news) outbox.Message {
-	subject, text := cmp.Or(job.Title, job.Name), shorten(readable(run), maxText)
+	subject, text := cmp.Or(job.Title, job.Name), plaintext.Shorten(readable(run), maxText)
 	switch {
 	case n.Paused != "":
 		subject += " is paused"
@@ -123,7 +125,7 @@ func compose(job Job, run outcome, n news) outbox.Message {
 	case n.Recovered:
 		subject += " works again"
 	}
-	payload := marshal(struct {
+	payload := jsontext.Of(struct {
 		Job  string    `json:"job"`
 		Time time.Time `json:"time"`
 		tools.Reply
@@ -149,7 +151,7 @@ func readable(run outcome) string {
 	for _, key := range slices.Sorted(maps.Keys(result)) {
 		value, isText := result[key].(string)
 		if !isText {
-			value = string(marshal(result[key]))
+			value = string(jsontext.Of(result[key]))
 		}
 		if value != "" {
 			fields = append(fields, key+": "+value)

@@ -9,6 +9,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -57,7 +58,7 @@ func (r *record) remember(run outcome) {
 	run.Result = tools.Clip(run.Result, keptResult)
 	if err := run.Error; err != nil {
 		run.Error = &tools.Error{
-			Code: err.Code, Message: shorten(err.Message, keptResult), Hint: shorten(err.Hint, keptResult), Details: tools.Clip(err.Details, keptResult),
+			Code: err.Code, Message: plaintext.Shorten(err.Message, keptResult), Hint: plaintext.Shorten(err.Hint, keptResult), Details: tools.Clip(err.Details, keptResult),
 		}
 	}
 	if len(r.unsaved) == keptRuns {
@@ -116,11 +117,11 @@ type runView struct {
 }
 
 func (r *record) showRun(run outcome, who tools.Principal) runView {
-	if !r.openTo(who) {
+	if !who.SpeaksFor(r.Maker) {
 		run = run.bare()
 	}
 	took := time.Duration(run.DurationMS) * time.Millisecond
-	return runView{run, r.Job.Name, run.status(), run.Time, run.Time.Add(took).Round(time.Second), shorten(readable(run), 500)}
+	return runView{run, r.Job.Name, run.status(), run.Time, run.Time.Add(took).Round(time.Second), plaintext.Shorten(readable(run), 500)}
 }
 
 type runList struct {

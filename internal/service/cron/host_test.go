@@ -18,6 +18,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/clock"
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
 	"github.com/edgeclaw/edgeclaw/internal/service/workflow"
 	"github.com/edgeclaw/edgeclaw/internal/shutdown"
@@ -135,7 +136,7 @@ func (h *host) probe(ctx context.Context, args pumpArgs) (result map[string]any,
 }
 
 func (h *host) announce(tx *bolt.Tx, name string, details any) error {
-	tx.OnCommit(func() { h.locked(func() { h.events = append(h.events, name+string(marshal(details))) }) })
+	tx.OnCommit(func() { h.locked(func() { h.events = append(h.events, name+string(jsontext.Of(details))) }) })
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -65,10 +66,10 @@ func (j Job) Fault() (key string, _ error) {
 	if err := names.CheckID(j.Name); err != nil {
 		return "name", invalid(`name it like "soil-moisture"`, "job name: %v", err)
 	}
-	if _, err := loadZone(j.Timezone); err != nil {
-		return "timezone", err
-	}
-	if _, err := parseSchedule(j.Schedule, j.Timezone); err != nil {
+	if _, err := j.schedule(); err != nil {
+		if _, err := loadZone(j.Timezone); err != nil {
+			return "timezone", err
+		}
 		return "schedule", err
 	}
 	switch size := len(j.Args) + len(j.Prompt); {
@@ -102,7 +103,7 @@ func (j Job) Request(id string) tools.Request {
 	if args := object(string(j.Args)); j.Tool == "shell" && j.timeout() > 0 && args != nil &&
 		take(maps.Clone(args), "timeout_seconds", "timeout_ms", "timeout") == nil {
 		args["timeout_seconds"] = min(j.timeout()+time.Second, time.Hour).Seconds()
-		j.Args = marshal(args)
+		j.Args = jsontext.Of(args)
 	}
 	return tools.Request{ID: id, Tool: j.Tool, Args: j.Args, Prompt: j.Prompt}
 }
@@ -137,13 +138,6 @@ func slug(text string) string {
 	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
 	joined := strings.Join(words, "-")
 	return cmp.Or(strings.TrimRight(joined[:min(len(joined), 40)], "-"), "job")
-}
-
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
 func invalid(hint, format string, args ...any) error {

@@ -5,18 +5,26 @@ import (
 	"context"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
+// pageBytes keeps a listing within what the gate lets through whole.
+const pageBytes = 200 << 10
+
 type listArgs struct {
-	Name string `json:"name,omitempty" alias:"job_id,id" jsonschema:"only this job, in full"`
+	Name  string `json:"name,omitempty" alias:"job_id,id" jsonschema:"only this job, in full"`
+	After string `json:"after,omitempty" jsonschema:"the last result's next"`
 }
 
 type listing struct {
 	Jobs []view `json:"jobs"`
 	// Running is false when there is no daemon to run them.
 	Running bool `json:"running"`
+	// Next is the id of the last job here, if there are more.
+	Next string `json:"next,omitempty"`
 }
 
 // view is a job as a caller sees it. Its name is the one that it was given.
@@ -24,6 +32,7 @@ type view struct {
 	Job
 	JobID  string       `json:"job_id"`
 	Origin tools.Origin `json:"origin"`
+	Key    string       `json:"key,omitempty"`
 	Model  bool         `json:"by_model,omitempty"`
 	// State is scheduled, waiting (for approval or a retry), running, paused or finished.
 	State        string          `json:"state"`
@@ -59,9 +68,14 @@ func (s *Scheduler) list(ctx context.Context, args listArgs) (*listing, error) {
 	if err := s.load(); err != nil {
 		return nil, err
 	}
-	for _, r := range s.sorted() {
+	size := 0
+	for _, r := range s.sorted(func(r *record) bool { return r.Job.Name > args.After }) {
 		v := s.view(r, who)
-		v.Args, v.Prompt = tools.Clip(v.Args, keptResult), shorten(v.Prompt, keptResult)
+		v.Args, v.Prompt = tools.Clip(v.Args, keptResult), plaintext.Shorten(v.Prompt, keptResult)
+		if size += len(jsontext.Of(v)); size > pageBytes && len(result.Jobs) > 0 {
+			result.Next = result.Jobs[len(result.Jobs)-1].ID
+			break
+		}
 		result.Jobs = append(result.Jobs, v)
 	}
 	return result, nil
@@ -69,7 +83,7 @@ func (s *Scheduler) list(ctx context.Context, args listArgs) (*listing, error) {
 
 func (s *Scheduler) view(r *record, who tools.Principal) view {
 	v := view{
-		Job: r.Job, JobID: r.Job.Name, Origin: r.Maker.Origin, Model: r.Maker.Model, State: s.state(r), Paused: r.Paused,
+		Job: r.Job, JobID: r.Job.Name, Origin: r.Maker.Origin, Key: r.Maker.Signer(), Model: r.Maker.Model, State: s.state(r), Paused: r.Paused,
 		LastRun: r.LastRun, LastDelivery: r.LastDelivery,
 		ID: r.Job.Name, Enabled: r.enabled(), CreatedAt: r.Created, Failures: r.Failures,
 	}
@@ -85,7 +99,7 @@ func (s *Scheduler) view(r *record, who tools.Principal) view {
 		state := s.options.Outbox.State(r.Job.Deliver.Channel, r.Job.Recipient())
 		v.LastDelivery, v.Undelivered, v.Dropped = cmp.Or(r.LastDelivery, state.Last), state.Waiting, state.Dropped
 	}
-	if !r.openTo(who) {
+	if !who.SpeaksFor(r.Maker) {
 		v.Name, v.Title, v.Args, v.Prompt = r.Job.Name, "", nil, ""
 		if r.LastRun != nil {
 			v.LastRun = new(r.LastRun.bare())

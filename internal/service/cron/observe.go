@@ -35,6 +35,7 @@ func (s *Scheduler) Names() []string {
 
 // notify needs s.mu.
 func (s *Scheduler) notify() {
+	s.reviewed = moment{}
 	for _, notify := range s.onChange {
 		notify()
 	}

@@ -22,6 +22,7 @@ type run struct {
 	// notMade is why the run is only reported.
 	notMade error
 	cancel  context.CancelFunc
+	claimed time.Time // on the steady clock
 	// inherited is a run whose start an earlier process saved.
 	inherited bool
 	// resumable is a workflow, which goes on by itself after a restart.
@@ -51,7 +52,8 @@ func (u *run) requestID() string {
 // claim keeps other runs of the job out until u has been executed. It needs s.mu.
 func (s *Scheduler) claim(ctx context.Context, u *run) context.Context {
 	ctx, u.cancel = context.WithCancel(ctx)
-	s.running[u.job.Name] = u
+	u.claimed = time.Now()
+	s.running[u.job.Name], u.record.idleUntil = u, time.Time{}
 	return ctx
 }
 

@@ -7,11 +7,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // small images ship without a zone database
-	"unicode"
 
 	expression "github.com/netresearch/go-cron"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -64,25 +63,11 @@ func loadZone(name string) (*time.Location, error) {
 	if name == "" {
 		return time.Local, nil
 	}
-	for _, spelling := range []string{name, strings.ToUpper(name), capitalise(name)} {
-		if zone, err := time.LoadLocation(spelling); err == nil {
-			return zone, nil
-		}
+	if zone, found := clock.Zone(name); found {
+		return zone, nil
 	}
 	return nil, tools.Errorf(tools.InvalidArgs, "there is no time zone named %s", names.Quote(name)).
 		WithHint(`use a name such as "Europe/London" or "UTC", or leave it out for the host's zone`)
-}
-
-// capitalise spells america/new_york as the zone database does.
-func capitalise(name string) string {
-	previous := '/'
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsLetter(previous) {
-			r = unicode.ToUpper(r)
-		}
-		previous = r
-		return r
-	}, strings.ToLower(name))
 }
 
 // parseInterval adds up its parts one by one: joined, "1 5m" would be 15m.

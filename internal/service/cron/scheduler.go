@@ -11,6 +11,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -19,6 +20,9 @@ const (
 	// savePeriod spares the SD card: jobs that only read are saved no more often.
 	savePeriod = 10 * time.Minute
 	saveRetry  = time.Minute
+	// At most maxYoung runs are under youth old, which bounds the memory of many that come
+	// due together, and lets a slow one hold up the others only for a moment.
+	maxYoung, youth = 32, time.Second
 )
 
 // Options configure a [Scheduler]. Store, Registry and Outbox are required.
@@ -44,11 +48,13 @@ type Scheduler struct {
 	mu          sync.Mutex
 	timeline    timeline
 	jobs        map[string]*record
-	obsolete    []*record       // still on disk, and no longer wanted
-	running     map[string]*run // by name, so that a job's replacement waits for it too
+	zones       map[string]*time.Location // that jobs share, by name
+	obsolete    []*record                 // still on disk, and no longer wanted
+	running     map[string]*run           // by name, so that a job's replacement waits for it too
 	epoch       uint64
 	active      bool
 	nextSave    time.Time // on the steady clock
+	reviewed    moment    // when every job was last attended; zero after a change to any
 	saveFailing bool
 	onResult    []func(string, tools.Reply)
 	onChange    []func()
@@ -61,7 +67,7 @@ func New(options Options) *Scheduler {
 		options.Clock.Now = time.Now
 	}
 	return &Scheduler{
-		options: options, changed: make(chan struct{}, 1), running: map[string]*run{},
+		options: options, changed: make(chan struct{}, 1), running: map[string]*run{}, zones: map[string]*time.Location{},
 		timeline: timeline{Clock: options.Clock, logger: options.Logger},
 	}
 }
@@ -128,11 +134,9 @@ func (s *Scheduler) begin() (live []record, _ error) {
 	if err := s.load(); err != nil {
 		return nil, err
 	}
-	s.active = true
-	for _, r := range s.sorted() {
-		if r.enabled() && !r.Timing.finished() {
-			live = append(live, *r)
-		}
+	s.active, s.reviewed = true, moment{}
+	for _, r := range s.sorted(func(r *record) bool { return r.enabled() && !r.Timing.finished() }) {
+		live = append(live, *r)
 	}
 	return live, nil
 }
@@ -163,18 +167,46 @@ func (s *Scheduler) startDue(ctx context.Context, toldOfSteps bool) time.Duratio
 	defer s.mu.Unlock()
 	now, wait := s.now(), never
 	dirty, urgent := len(s.obsolete) > 0, false
-	for _, r := range s.sorted() {
-		if s.running[r.Job.Name] != nil {
+	young := 0
+	for _, u := range s.running {
+		if now.steady.Sub(u.claimed) < youth {
+			young++
+		}
+	}
+	if young > maxYoung/2 { // so that they start in batches, and not with a sort each
+		return youth
+	}
+	// Each run wakes the scheduler, so working out every job's time each time would be quadratic.
+	settled := now.follows(s.reviewed)
+	if !settled {
+		s.reviewed = now
+	}
+	patience := s.timeline.patience(toldOfSteps)
+	candidates := s.sorted(func(r *record) bool {
+		if settled && now.steady.Before(r.idleUntil) {
+			wait, dirty = min(wait, r.idleUntil.Sub(now.steady), patience), dirty || r.dirty
+			return false
+		}
+		return s.running[r.Job.Name] == nil
+	})
+	// By name alone, frequent jobs that fill every batch would keep the later ones out for good.
+	sorting.SortStable(candidates, func(a, b *record) int { return a.Timing.began.Compare(b.Timing.began) })
+	for _, r := range candidates {
+		if r.idleUntil = (time.Time{}); young == maxYoung {
+			wait = min(wait, youth)
 			continue
 		}
 		due, left, pending := r.attend(now)
 		if due != nil {
+			young++
 			ctx := s.claim(ctx, due)
 			s.workers.Go(func() { s.execute(ctx, due) })
 			continue
 		}
 		if pending {
-			wait = min(wait, left, s.timeline.patience(toldOfSteps))
+			if wait = min(wait, left, patience); left != never {
+				r.idleUntil = now.steady.Add(left)
+			}
 			// A new job, or a step of the clock, leaves the stored time far out.
 			drift := r.Timing.Next.Sub(r.savedNext).Abs()
 			r.dirty, urgent = r.dirty || drift > smallStep, urgent || drift > 2*savePeriod+smallStep

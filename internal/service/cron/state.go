@@ -1,15 +1,15 @@
 package cron
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -41,6 +41,8 @@ type record struct {
 	fromConfig bool
 	dirty      bool
 	savedNext  time.Time
+	// idleUntil is when its next run is due, on the steady clock, if that is known.
+	idleUntil time.Time
 }
 
 type waiting struct {
@@ -134,17 +136,17 @@ func (s *Scheduler) readBucket(tx *bolt.Tx, name string) map[string]*record {
 	for key, _ := cursor.First(); key != nil; key, _ = cursor.Next() {
 		stored, _, err := store.Get[record](tx, name, key)
 		if err == nil {
-			_, err = parseSchedule(stored.Job.Schedule, stored.Job.Timezone)
+			stored.Timing.schedule, err = stored.Job.schedule()
 		}
 		if err != nil {
 			s.options.Logger.Error("a stored job cannot be read; add it again", "job", string(key), "error", err)
 			continue
 		}
-		stored.Timing.schedule = newTiming(stored.Job).schedule
 		stored.fromConfig, stored.savedNext = name == configBucket, stored.Timing.Next
 		if stored.Told.Unsure {
 			stored.Told = told{Digest: unknown}
 		}
+		s.shareZone(&stored)
 		records[string(key)] = &stored
 	}
 	return records
@@ -153,7 +155,7 @@ func (s *Scheduler) readBucket(tx *bolt.Tx, name string) map[string]*record {
 // save writes all that has changed in one commit, with whatever also writes.
 // also may be nil, and may run more than once.
 func (s *Scheduler) save(also func(*bolt.Tx) error) error {
-	changed := slices.DeleteFunc(s.sorted(), func(r *record) bool { return !r.dirty })
+	changed := s.sorted(func(r *record) bool { return r.dirty })
 	if len(changed)+len(s.obsolete) == 0 && also == nil {
 		return nil
 	}
@@ -192,9 +194,25 @@ func (s *Scheduler) save(also func(*bolt.Tx) error) error {
 // saveOrRetry is save where a failure can wait: the scheduler's loop tries again.
 func (s *Scheduler) saveOrRetry() { _ = s.save(nil) }
 
-func (s *Scheduler) sorted() []*record {
-	return slices.SortedFunc(maps.Values(s.jobs), func(a, b *record) int { return strings.Compare(a.Job.Name, b.Job.Name) })
+// sorted returns the chosen jobs in the order of their names.
+func (s *Scheduler) sorted(chosen func(*record) bool) (jobs []*record) {
+	for _, r := range s.jobs {
+		if chosen(r) {
+			jobs = append(jobs, r)
+		}
+	}
+	sorting.Sort(jobs, func(a, b *record) int { return strings.Compare(a.Job.Name, b.Job.Name) })
+	return jobs
 }
 
 // current reports whether r has been neither removed nor taken over by another maker.
 func (s *Scheduler) current(r *record) bool { return s.jobs[r.Job.Name] == r }
+
+// shareZone has all jobs use one copy of a zone's rules, which outweigh the rest of a job.
+// It is the first that was read.
+func (s *Scheduler) shareZone(r *record) {
+	if c := r.Timing.schedule.calendar; c != nil {
+		c.zone = cmp.Or(s.zones[r.Job.Timezone], c.zone)
+		s.zones[r.Job.Timezone] = c.zone
+	}
+}

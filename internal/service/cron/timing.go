@@ -33,9 +33,14 @@ type timing struct {
 
 // newTiming takes a checked job.
 func newTiming(job Job) (t timing) {
-	t.schedule, _ = parseSchedule(job.Schedule, job.Timezone)
-	t.schedule.once = t.schedule.once || job.once()
+	t.schedule, _ = job.schedule()
 	return t
+}
+
+func (j Job) schedule() (schedule, error) {
+	parsed, err := parseSchedule(j.Schedule, j.Timezone)
+	parsed.once = parsed.once || j.once()
+	return parsed, err
 }
 
 func (t *timing) finished() bool { return t.schedule.once && !t.Started.IsZero() }

@@ -1,12 +1,12 @@
 package cron
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -103,83 +103,6 @@ func parseAddress(address string) Delivery {
 	return Delivery{Channel: strings.ToLower(channel), Recipient: recipient}
 }
 
-type scheduleArgs struct {
-	Action     string `json:"action" enum:"create,add,once,list,get,cancel,remove,pause,resume"`
-	ID         string `json:"id,omitempty" alias:"job_id,name"`
-	Expression string `json:"expression,omitempty" alias:"schedule"`
-	Delay      string `json:"delay,omitempty" jsonschema:"such as 30m"`
-	RunAt      string `json:"run_at,omitempty" jsonschema:"an RFC 3339 time"`
-	Command    string `json:"command,omitempty"`
-}
-
-// standsFor is a call of the tool that does the same, so that a rule which names
-// that tool holds here too.
-func (a scheduleArgs) standsFor() tools.Request {
-	switch a.Action {
-	case "list", "get":
-		return tools.Request{Tool: "cron_list"}
-	case "create", "add", "once":
-		return tools.Request{Tool: "cron_add", Args: marshal(arguments{"schedule": ""})}
-	case "pause", "resume":
-		return tools.Request{Tool: "cron_update", Args: marshal(arguments{"name": a.ID, "enabled": a.Action == "resume"})}
-	}
-	return tools.Request{Tool: "cron_remove", Args: marshal(arguments{"name": a.ID})}
-}
-
-func (s *Scheduler) scheduleNeeds(args scheduleArgs) (tools.Needs, error) {
-	switch args.Action {
-	case "list", "get":
-		return tools.Needs{All: []tools.Class{tools.Read}}, nil
-	case "resume":
-		return s.needs(args.ID, nil), nil
-	}
-	return s.needs("", nil), nil
-}
-
-// schedule is RantaiClaw's one tool for all of the others. It cannot be their
-// alias, because what it needs depends on its action.
-func (s *Scheduler) schedule(ctx context.Context, args scheduleArgs) (any, error) {
-	who, same := tools.Caller(ctx), args.standsFor()
-	if _, asks, _ := s.options.Registry.Preview(who, same); asks {
-		if _, asked, _ := s.options.Registry.Preview(who, tools.Request{Tool: "schedule", Args: marshal(args)}); !asked {
-			return nil, tools.Errorf(tools.Denied, "this does the work of %s, before which policy asks a person", same.Tool).WithHint("call %s", same.Tool)
-		}
-	}
-	switch args.Action {
-	case "list":
-		return s.list(ctx, listArgs{})
-	case "create", "add", "once":
-		return s.scheduleCommand(ctx, args)
-	}
-	if args.ID == "" {
-		return nil, invalid(`the action "list" shows the ids`, "%s needs the job's id", args.Action)
-	}
-	switch args.Action {
-	case "get":
-		found, err := s.list(ctx, listArgs{Name: args.ID})
-		if err != nil {
-			return nil, err
-		}
-		return found.Jobs[0], nil
-	case "pause", "resume":
-		return s.update(ctx, updateArgs{Name: args.ID, settings: settings{Enabled: new(args.Action == "resume")}})
-	}
-	return s.remove(ctx, removeArgs{Name: args.ID})
-}
-
-func (s *Scheduler) scheduleCommand(ctx context.Context, args scheduleArgs) (*added, error) {
-	times := slices.DeleteFunc([]string{args.Expression, "@in " + args.Delay, "@at " + args.RunAt}, func(text string) bool {
-		return text == "" || text == "@in " || text == "@at "
-	})
-	if len(times) != 1 || args.Command == "" {
-		return nil, invalid(`such as {"action": "once", "delay": "30m", "command": "date"}`,
-			"%s needs a command, and one of expression, delay and run_at", args.Action)
-	}
-	return s.add(ctx, addArgs{Name: args.ID, Schedule: times[0], settings: settings{
-		Tool: "shell", Args: arguments{"command": args.Command}, OneShot: new(args.Action == "once"),
-	}})
-}
-
 // find takes an id, or the name that a job was given. It needs s.mu.
 func (s *Scheduler) find(name string) (*record, error) {
 	if err := s.load(); err != nil {
@@ -189,9 +112,9 @@ func (s *Scheduler) find(name string) (*record, error) {
 		return r, nil
 	}
 	var known, matches []string
-	for _, r := range s.sorted() {
+	for _, r := range s.sorted(func(*record) bool { return true }) {
 		known = append(known, r.Job.Name)
-		if strings.EqualFold(r.Job.Name, name) || name != "" && strings.EqualFold(r.Job.Title, shorten(name, maxTitle)) {
+		if strings.EqualFold(r.Job.Name, name) || name != "" && strings.EqualFold(r.Job.Title, plaintext.Shorten(name, maxTitle)) {
 			matches = append(matches, r.Job.Name)
 		}
 	}
@@ -208,17 +131,12 @@ func (s *Scheduler) find(name string) (*record, error) {
 	return nil, err.WithHint("cron_list shows the jobs")
 }
 
-// openTo reports whether who is trusted at least as far as the job's maker.
-func (r *record) openTo(who tools.Principal) bool {
-	return who.Origin.Local() || who.Origin == r.Maker.Origin && (r.Maker.Key == "" || who.Key == r.Maker.Key)
-}
-
 func (r *record) mayChange(who tools.Principal) error {
 	switch {
 	case r.fromConfig:
 		return tools.Errorf(tools.Denied, "job %q comes from the config", r.Job.Name).
 			WithHint("edit its [[cron]] entry in config.toml")
-	case !r.openTo(who):
+	case !who.SpeaksFor(r.Maker):
 		return tools.Errorf(tools.Denied, "job %q belongs to another caller, from %s", r.Job.Name, r.Maker.Origin).
 			WithHint("use another name, or run `edgeclaw cron remove %s` on the host", r.Job.Name)
 	}

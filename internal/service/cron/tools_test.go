@@ -166,7 +166,7 @@ func TestAddedJobsAreLimited(t *testing.T) {
 		h.allowed = []string{"*"}
 		h.boot()
 		h.must(mqtt(), "cron_add", `{"name":"once","schedule":"@at 2027-06-01T06:01:00Z","tool":"pump"}`)
-		for n := 1; n < maxAdded; n++ {
+		for n := 1; n < maxByOthers; n++ {
 			h.must(mqtt(), "cron_add", job(n))
 		}
 		wantError(t, h.call(mqtt(), "cron_add", job(100)).Error, tools.TooLarge, "32 added jobs", "cron_remove")
@@ -175,7 +175,7 @@ func TestAddedJobsAreLimited(t *testing.T) {
 		h.pass(time.Minute)
 		h.must(mqtt(), "cron_add", job(100)) // the finished job makes way
 		h.boot()
-		if jobs := h.jobs(cli()); len(jobs) != maxAdded+1 || jobs[maxAdded].Name == "once" {
+		if jobs := h.jobs(cli()); len(jobs) != maxByOthers+1 || jobs[maxByOthers].Name == "once" {
 			t.Errorf("%d jobs are left", len(jobs))
 		}
 	})

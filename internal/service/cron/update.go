@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -45,7 +47,7 @@ func (c settings) apply(job *Job) error {
 		job.Tool, job.Args, job.Prompt = c.Tool, nil, c.Prompt
 	}
 	if len(c.Args) > 0 {
-		job.Args = marshal(c.Args)
+		job.Args = jsontext.Of(c.Args)
 	}
 	var delivery Delivery
 	set(&delivery, job.Deliver)
@@ -61,7 +63,7 @@ func (c settings) apply(job *Job) error {
 	default:
 		job.Deliver = nil
 	}
-	job.Title, job.Missed = cmp.Or(shorten(strings.TrimSpace(c.Title), maxTitle), job.Title), cmp.Or(c.Missed, job.Missed)
+	job.Title, job.Missed = cmp.Or(plaintext.Shorten(strings.TrimSpace(c.Title), maxTitle), job.Title), cmp.Or(c.Missed, job.Missed)
 	if job.Title == job.Name {
 		job.Title = ""
 	}

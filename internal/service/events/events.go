@@ -52,8 +52,7 @@ type stored struct {
 	Doubted *clock.Stamp `json:"doubted,omitempty"`
 }
 
-func (s stored) event(key []byte) Event {
-	s.ID = cmp.Or(s.ID, binary.BigEndian.Uint64(key)) // the first releases stored none
+func (s stored) event() Event {
 	s.Time = clock.Reading{Time: s.Time, Doubted: s.Doubted}.Mended()
 	return s.Event
 }

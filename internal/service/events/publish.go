@@ -135,7 +135,7 @@ func (l *Log) oldest(readers []*reader) (next waiting, err error) {
 				if json.Unmarshal(text, &s) != nil {
 					continue // it counts as lost, and holds up no other
 				}
-				if e := s.event(key); next.from == nil || e.ID < next.event.ID {
+				if e := s.event(); next.from == nil || e.ID < next.event.ID {
 					next = waiting{r, binary.BigEndian.Uint64(key), e}
 				}
 				break

@@ -1,17 +1,17 @@
 package events
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"path"
-	"slices"
 	"strings"
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -43,9 +43,7 @@ type publishArgs struct {
 type object map[string]any
 
 func (o *object) UnmarshalJSON(text []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	return decoder.Decode((*map[string]any)(o))
+	return jsontext.Decode(text, (*map[string]any)(o))
 }
 
 type published struct {
@@ -105,9 +103,9 @@ func (l *Log) list(_ context.Context, args listArgs) (listing, error) {
 	err := l.db.View(func(tx *bolt.Tx) error {
 		for _, from := range []shelf{ownShelf(), othersShelf()} {
 			full := len(list) + args.Limit
-			err := store.Each(tx, from.bucket, func(key []byte, s stored) bool {
+			err := store.Each(tx, from.bucket, func(_ []byte, s stored) bool {
 				if args.Event == "" || strings.EqualFold(args.Event, s.Name) {
-					list = append(list, s.event(key))
+					list = append(list, s.event())
 				}
 				return len(list) < full
 			})
@@ -117,6 +115,6 @@ func (l *Log) list(_ context.Context, args listArgs) (listing, error) {
 		}
 		return nil
 	})
-	slices.SortFunc(list, func(a, b Event) int { return cmp.Compare(b.ID, a.ID) })
+	sorting.Sort(list, func(a, b Event) int { return cmp.Compare(b.ID, a.ID) })
 	return listing{list[:min(len(list), args.Limit)]}, err
 }

@@ -8,6 +8,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -96,7 +97,7 @@ type logArgs struct {
 }
 
 func logNode(tx *bolt.Tx, who tools.Principal, args logArgs) (nodeView, error) {
-	n := &node{Type: args.Type, Title: oneLine(args.Title), Description: clean(args.Description), Confidence: args.Confidence}
+	n := &node{Type: args.Type, Title: plaintext.OneLine(args.Title), Description: clean(args.Description), Confidence: args.Confidence}
 	if n.Title == "" {
 		return nodeView{}, empty("title")
 	}

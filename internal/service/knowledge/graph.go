@@ -12,6 +12,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -110,7 +111,7 @@ func (g *graph) same(a, b end) bool {
 }
 
 func (g *graph) resolve(argument, ref string) (end, error) {
-	if ref = oneLine(ref); ref == "" {
+	if ref = plaintext.OneLine(ref); ref == "" {
 		return end{}, empty(argument)
 	}
 	switch found := g.named(ref); len(found) {
@@ -136,7 +137,7 @@ type entityArgs struct {
 }
 
 func addEntity(tx *bolt.Tx, who tools.Principal, args entityArgs) (entityView, error) {
-	id, e := clean(args.ID), &entity{Name: oneLine(args.Name), Type: oneLine(args.Type)}
+	id, e := clean(args.ID), &entity{Name: plaintext.OneLine(args.Name), Type: plaintext.OneLine(args.Type)}
 	held, err := entities().all(tx)
 	switch {
 	case err != nil:
@@ -173,7 +174,7 @@ type relationArgs struct {
 }
 
 func addRelation(tx *bolt.Tx, who tools.Principal, args relationArgs) (relationView, error) {
-	id, r := clean(args.ID), &relation{Relation: oneLine(args.Relation), Confidence: *cmp.Or(args.Confidence, new(1.0))}
+	id, r := clean(args.ID), &relation{Relation: plaintext.OneLine(args.Relation), Confidence: *cmp.Or(args.Confidence, new(1.0))}
 	g, held, err := loadGraph(tx)
 	if err != nil {
 		return relationView{}, err
@@ -220,7 +221,7 @@ func remove(tx *bolt.Tx, who tools.Principal, args removeArgs) (removed, error) 
 	if err != nil {
 		return removed{}, err
 	}
-	id := oneLine(args.ID)
+	id := plaintext.OneLine(args.ID)
 	link, isRelation := find(links, id)
 	isRelation, isEntity := isRelation && args.Kind != "entity", len(g.named(id)) > 0 && args.Kind != "relation"
 	switch {

@@ -11,6 +11,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/clock"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -239,7 +240,7 @@ func FuzzAPropertyIsFoundByItsText(f *testing.F) {
 		if err != nil {
 			t.Skip(err)
 		}
-		if again, _ := merge(stored, nil); string(again) != string(stored) || !describes(fold(oneLine(text)), stored) {
+		if again, _ := merge(stored, nil); string(again) != string(stored) || !describes(fold(plaintext.OneLine(text)), stored) {
 			t.Errorf("%q was stored as %s, and is not found or comes back as %s", text, stored, again)
 		}
 	})

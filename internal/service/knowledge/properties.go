@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -18,9 +20,7 @@ const maxProperties = 2 << 10 // bytes of JSON
 type properties map[string]any
 
 func (p *properties) UnmarshalJSON(text []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	return decoder.Decode((*map[string]any)(p))
+	return jsontext.Decode(text, (*map[string]any)(p))
 }
 
 func unpack(stored json.RawMessage) map[string]any {
@@ -36,11 +36,7 @@ func merge(stored json.RawMessage, changes properties) (json.RawMessage, error) 
 	maps.Copy(merged, unpack(stored))
 	maps.Copy(merged, changes)
 	maps.DeleteFunc(merged, func(_ string, value any) bool { return value == nil })
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(merged)
-	text := bytes.TrimSpace(buffer.Bytes())
+	text, err := jsontext.Encode(merged)
 	if len(text) > maxProperties {
 		return nil, tools.Errorf(tools.TooLarge, "the properties would be %d bytes, and the limit is %d", len(text), maxProperties).
 			WithHint("put long text in a workspace file, and store its path")
@@ -70,5 +66,5 @@ func holds(part string, value any) bool {
 	case []any:
 		return slices.ContainsFunc(value, func(item any) bool { return holds(part, item) })
 	}
-	return value != nil && mentions(part, oneLine(fmt.Sprint(value)))
+	return value != nil && mentions(part, plaintext.OneLine(fmt.Sprint(value)))
 }

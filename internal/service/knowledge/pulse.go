@@ -9,7 +9,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/clock"
-	"github.com/edgeclaw/edgeclaw/tools"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 )
 
 const (
@@ -92,12 +92,12 @@ func takePulse(log []*node) *pulse {
 	return p
 }
 
-func ask(tx *bolt.Tx, _ tools.Principal, args askArgs) (answer, error) {
+func ask(tx *bolt.Tx, args askArgs) (answer, error) {
 	log, err := loadLog(tx)
 	if err != nil {
 		return answer{}, err
 	}
-	result, term := answer{Nodes: []finding{}}, fold(oneLine(args.Term))
+	result, term := answer{Nodes: []finding{}}, fold(plaintext.OneLine(args.Term))
 	wanted := func(*node) bool { return true }
 	switch args.Type {
 	case "active_goals":
@@ -109,7 +109,7 @@ func ask(tx *bolt.Tx, _ tools.Principal, args askArgs) (answer, error) {
 	}
 	log = slices.DeleteFunc(log, func(n *node) bool {
 		byID := strings.EqualFold(n.ID, term) || strings.EqualFold(n.Parent, term)
-		return !wanted(n) || !byID && !mentions(term, n.Title, oneLine(n.Description))
+		return !wanted(n) || !byID && !mentions(term, n.Title, plaintext.OneLine(n.Description))
 	})
 	result.Total = len(log)
 	size := 0

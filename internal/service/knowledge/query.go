@@ -9,6 +9,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -78,12 +80,12 @@ type matches struct {
 	NextOffset int `json:"next_offset,omitempty"`
 }
 
-func query(tx *bolt.Tx, _ tools.Principal, args queryArgs) (matches, error) {
+func query(tx *bolt.Tx, args queryArgs) (matches, error) {
 	g, links, err := loadGraph(tx)
 	if err != nil {
 		return matches{}, err
 	}
-	part, source, kind, target := fold(oneLine(args.Query)), oneLine(args.Source), oneLine(args.Relation), oneLine(args.Target)
+	part, source, kind, target := fold(plaintext.OneLine(args.Query)), plaintext.OneLine(args.Source), plaintext.OneLine(args.Relation), plaintext.OneLine(args.Target)
 	var things []*entity
 	matched := map[*entity]bool{}
 	for _, e := range g.entities {
@@ -93,7 +95,7 @@ func query(tx *bolt.Tx, _ tools.Principal, args queryArgs) (matches, error) {
 		}
 	}
 	// What was asked for by name must not be pages behind what only mentions it.
-	slices.SortStableFunc(things, func(a, b *entity) int { return b.closeness(part) - a.closeness(part) })
+	sorting.SortStable(things, func(a, b *entity) int { return b.closeness(part) - a.closeness(part) })
 	links = slices.DeleteFunc(links, func(r *relation) bool {
 		exact := g.is(r.Source, source) && g.is(r.Target, target) && (kind == "" || strings.EqualFold(kind, r.Relation))
 		return !exact || !matched[g.at(r.Source)] && !matched[g.at(r.Target)] &&

@@ -5,12 +5,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"slices"
 	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -37,6 +37,9 @@ func (a storeArgs) check() error {
 	if tidy(a.Value) == "" {
 		return tools.Errorf(tools.InvalidArgs, "the value is empty").WithHint("give the fact to remember, or remove the key with memory_forget")
 	}
+	if store.IsBrokenJSON(foldKey(tidy(a.Key))) { // idBucket holds it bare
+		return tools.Errorf(tools.InvalidArgs, "the key starts like JSON, and is not JSON").WithHint("use a short name, such as pump_relay")
+	}
 	return cmp.Or(checkName("key", a.Key, maxKey), checkName("category", cmp.Or(tidy(a.Category), defaultCategory), maxCategory),
 		checkSize("value", a.Value, maxValue), checkSize("phrase", a.Replaces, maxQuery))
 }
@@ -46,7 +49,7 @@ func (a storeArgs) value() json.RawMessage {
 	if a.JSON && json.Compact(&compact, []byte(a.Value)) == nil {
 		return compact.Bytes()
 	}
-	return encode(a.Value)
+	return jsontext.Of(a.Value)
 }
 
 func (s *Service) put(ctx context.Context, args storeArgs) (result stored, err error) {
@@ -55,7 +58,7 @@ func (s *Service) put(ctx context.Context, args storeArgs) (result stored, err e
 		Maker: tools.Caller(ctx), Stored: time.Now().UTC().Truncate(time.Second),
 	}
 	err = s.store.Update(func(tx *bolt.Tx) (err error) {
-		result, err = supersede(tx, next, tidy(args.Replaces))
+		result, err = supersede(tx, next, tidy(args.Replaces), *s.quota.Load())
 		return err
 	})
 	s.nudge()
@@ -63,7 +66,7 @@ func (s *Service) put(ctx context.Context, args storeArgs) (result stored, err e
 }
 
 // supersede stores next in place of the memory with its key, and of the one with the phrase.
-func supersede(tx *bolt.Tx, next record, phrase string) (result stored, err error) {
+func supersede(tx *bolt.Tx, next record, phrase string, quota Quota) (result stored, err error) {
 	result = stored{OK: true, Key: next.Key}
 	var olds []record
 	old, taken, err := byKey(tx, next.Key)
@@ -99,10 +102,10 @@ func supersede(tx *bolt.Tx, next record, phrase string) (result stored, err erro
 		next.ID = old.ID // and with it the postings and the vector
 		return result, store.Put(tx, recordBucket, foldKey(next.Key), next)
 	}
-	return result, exchange(tx, olds, next)
+	return result, exchange(tx, olds, next, quota)
 }
 
-func exchange(tx *bolt.Tx, olds []record, next record) error {
+func exchange(tx *bolt.Tx, olds []record, next record, quota Quota) error {
 	before, err := readTotals(tx)
 	if err != nil {
 		return err
@@ -116,28 +119,7 @@ func exchange(tx *bolt.Tx, olds []record, next record) error {
 		return err
 	}
 	after, err := readTotals(tx)
-	return cmp.Or(err, checkRoom(next.Maker, before, after))
-}
-
-func (r record) contains(phrase string) bool {
-	fold := func(text string) string { return strings.Join(strings.Fields(strings.ToLower(text)), " ") }
-	return strings.Contains(fold(r.valueText()), fold(phrase))
-}
-
-// byPhrase refuses to choose among several, since the choice is of what to delete.
-func byPhrase(tx *bolt.Tx, who tools.Principal, phrase string) (match record, found bool, err error) {
-	var keys []string
-	err = store.Each(tx, recordBucket, func(_ []byte, r record) bool {
-		if r.visibleTo(who) && r.contains(phrase) {
-			match, keys = r, append(keys, names.Quote(r.Key))
-		}
-		return len(keys) < 5
-	})
-	if slices.Reverse(keys); err == nil && len(keys) > 1 {
-		err = tools.Errorf(tools.InvalidArgs, "several memories contain %s, such as %s", names.Quote(phrase), strings.Join(keys, ", ")).
-			WithHint("nothing was changed; give a longer phrase, or the key")
-	}
-	return match, len(keys) == 1, err
+	return cmp.Or(err, quota.check(next.Maker, before, after))
 }
 
 type forgetArgs struct {

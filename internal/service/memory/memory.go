@@ -37,6 +37,7 @@ type Embedding struct {
 type Options struct {
 	Store     *store.Store
 	Embedding Embedding
+	Quota     Quota
 	Logger    *slog.Logger
 }
 
@@ -45,6 +46,7 @@ type Service struct {
 	store    *store.Store
 	logger   *slog.Logger
 	endpoint atomic.Pointer[endpoint]
+	quota    atomic.Pointer[Quota]
 	wake     chan struct{} // there may be vectors to make
 	making   chan struct{} // held by whoever makes a batch of them
 	running  atomic.Bool
@@ -56,6 +58,7 @@ func New(options Options) *Service {
 		store: options.Store, logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		wake: make(chan struct{}, 1), making: make(chan struct{}, 1),
 	}
+	s.SetQuota(options.Quota)
 	s.Configure(options.Embedding)
 	return s
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/edgeclaw/edgeclaw/agent/openai"
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/internal/testenv/llama"
 )
@@ -32,7 +33,7 @@ func (r *rig) examine(questions []entry, mode string) (m marks) {
 	for _, question := range questions {
 		got := r.ask(question.text)
 		if got.Mode != mode {
-			r.t.Fatalf("%q: %s", question.text, encode(got))
+			r.t.Fatalf("%q: %s", question.text, jsontext.Of(got))
 		}
 		place := slices.Index(keys(got), question.key)
 		if mode == "hybrid" && place != 0 && got.Found {

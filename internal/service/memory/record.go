@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -13,6 +12,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -23,9 +23,8 @@ const (
 	wordBucket   = "memory.words" // see words.go
 	metaBucket   = "memory.meta"
 	totalsKey    = "totals"
+	lastIDKey    = "last_id"
 
-	maxMemories = 20_000
-	maxBytes    = 32 << 20
 	// termCost is about what a term takes in the index, which can dwarf the text.
 	termCost = 48
 )
@@ -56,10 +55,8 @@ func (r record) text() string { return r.Key + ": " + r.valueText() }
 
 // valueText has no JSON punctuation or escapes, which would join or hide words.
 func (r record) valueText() string {
-	decoder := json.NewDecoder(bytes.NewReader(r.Value))
-	decoder.UseNumber()
 	var value any
-	_ = decoder.Decode(&value) // the record was parsed as JSON
+	_ = jsontext.Decode(r.Value, &value) // the record was parsed as JSON
 	return strings.Join(leaves(nil, value), " ")
 }
 
@@ -78,16 +75,7 @@ func leaves(found []string, value any) []string {
 		}
 		return found
 	}
-	return append(found, string(encode(value)))
-}
-
-// encode is for values that came from JSON, and so can go back.
-func encode(value any) json.RawMessage {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return bytes.TrimSpace(text.Bytes())
+	return append(found, string(jsontext.Of(value)))
 }
 
 func byKey(tx *bolt.Tx, key string) (record, bool, error) {
@@ -120,20 +108,34 @@ func addToTotals(tx *bolt.Tx, sign int, change totals) error {
 	})
 }
 
+// nextID does not use the bucket's sequence, which the store moves far past 32 bits when
+// it goes back to an older copy.
+func nextID(tx *bolt.Tx, ids *bolt.Bucket) (uint32, error) {
+	last, found, err := store.Get[uint32](tx, metaBucket, []byte(lastIDKey))
+	if err != nil {
+		return 0, err
+	}
+	if !found {
+		if key, _ := ids.Cursor().Last(); len(key) == 4 { // the count was set aside as damaged
+			last = binary.BigEndian.Uint32(key)
+		}
+	}
+	if last >= math.MaxUint32-1 {
+		return 0, tools.Errorf(tools.TooLarge, "memories have been stored %d times, which is the limit", last)
+	}
+	return last + 1, store.Put(tx, metaBucket, []byte(lastIDKey), last+1)
+}
+
 // insert gives r its id. Its key must be free.
 func insert(tx *bolt.Tx, r record) error {
 	ids, err := tx.CreateBucketIfNotExists([]byte(idBucket))
 	if err != nil {
 		return err
 	}
-	id, err := ids.NextSequence()
-	if err != nil {
+	if r.ID, err = nextID(tx, ids); err != nil {
 		return err
 	}
-	if id >= math.MaxUint32 {
-		return tools.Errorf(tools.TooLarge, "memories have been stored %d times, which is the limit", id)
-	}
-	r.ID, ids.FillPercent = uint32(id), 1
+	ids.FillPercent = 1
 	share, err := indexWords(tx, r)
 	return errors.Join(err, ids.Put(idKey(r.ID), foldKey(r.Key)), store.Put(tx, recordBucket, foldKey(r.Key), r), addToTotals(tx, 1, share))
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -52,7 +53,7 @@ func (r *rig) daemon() {
 }
 
 func (r *rig) call(who tools.Principal, tool string, args any) tools.Reply {
-	return r.registry.Call(r.t.Context(), who, tools.Request{Tool: tool, Args: encode(args)})
+	return r.registry.Call(r.t.Context(), who, tools.Request{Tool: tool, Args: jsontext.Of(args)})
 }
 
 func result[R any](r *rig, who tools.Principal, tool string, args any) (result R) {
@@ -80,7 +81,7 @@ func (r *rig) finds(query, mode string, want ...string) recalled {
 	r.t.Helper()
 	got := r.ask(query)
 	if got.Mode != mode || !slices.Equal(keys(got), want) {
-		r.t.Errorf("%q found %s, want %s %q", query, encode(got), mode, want)
+		r.t.Errorf("%q found %s, want %s %q", query, jsontext.Of(got), mode, want)
 	}
 	return got
 }
@@ -88,7 +89,7 @@ func (r *rig) finds(query, mode string, want ...string) recalled {
 func (r *rig) refuses(who tools.Principal, tool string, args any, code tools.Code, words string) {
 	r.t.Helper()
 	if reply := r.call(who, tool, args); reply.OK || reply.Error.Code != code || !strings.Contains(reply.Error.Message, words) {
-		r.t.Errorf("%s %.80s gave %s, want %s with %q", tool, encode(args), encode(reply), code, words)
+		r.t.Errorf("%s %.80s gave %s, want %s with %q", tool, jsontext.Of(args), jsontext.Of(reply), code, words)
 	}
 }
 

@@ -55,17 +55,3 @@ func (r record) checkChange(who tools.Principal) error {
 	return tools.Errorf(tools.Denied, "the memory %s is from %q, so %q cannot replace or forget it", names.Quote(r.Key), source(r.Maker), source(who)).
 		WithHint("store yours under another key, or ask the host's user to change this one")
 }
-
-// checkRoom keeps the last quarter for the host's user, whom nobody can then crowd out.
-// What does not grow always fits.
-func checkRoom(who tools.Principal, before, after totals) error {
-	memories, size := maxMemories, maxBytes
-	if !isUser(who) {
-		memories, size = memories/4*3, size/4*3
-	}
-	if after.Memories > max(memories, before.Memories) || after.Bytes > max(size, before.Bytes) {
-		return tools.Errorf(tools.TooLarge, "the memory is full: %q may fill it to %d memories or %d MiB", source(who), memories, size>>20).
-			WithHint("make room with memory_forget")
-	}
-	return nil
-}

@@ -11,6 +11,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -166,7 +167,7 @@ func rank(tx *bolt.Tx, sum totals, query []term, m *meaning) (ranked []candidate
 	for id, shared := range words {
 		consider(candidate{id: id, score: shared, byWords: true}, shared >= minWords)
 	}
-	slices.SortFunc(ranked, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(b.id, a.id)) })
+	sorting.Sort(ranked, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(b.id, a.id)) })
 	return ranked, compared
 }
 

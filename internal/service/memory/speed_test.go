@@ -11,6 +11,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 )
 
@@ -66,7 +67,7 @@ func BenchmarkRecall(b *testing.B) {
 			b.ReportAllocs()
 			for _, query := range queries {
 				if got := r.ask(query); dimensions > 0 && (got.Mode != "hybrid" || got.Note != "") {
-					b.Fatalf("got %s", encode(got))
+					b.Fatalf("got %s", jsontext.Of(got))
 				}
 			}
 			before := cpuTime(b)

@@ -6,11 +6,13 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 )
 
 func TestWhatAQueryMatches(t *testing.T) {
 	shares := func(query, document string) bool {
-		counts, _ := countTerms(record{Value: encode(document)})
+		counts, _ := countTerms(record{Value: jsontext.Of(document)})
 		return slices.ContainsFunc(queryTerms(query), func(t term) bool { return counts[t.text] > 0 })
 	}
 	for _, pair := range [][2]string{

@@ -5,6 +5,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -64,7 +65,7 @@ func screen[A interface{ check() error }](_ tools.Principal, args A) error { ret
 func quoteValue(args map[string]any) error {
 	for name, value := range args {
 		if _, isText := value.(string); !isText && value != nil && (strings.EqualFold(name, "value") || strings.EqualFold(name, "content")) {
-			args[name], args["json"] = string(encode(value)), true
+			args[name], args["json"] = string(jsontext.Of(value)), true
 		}
 	}
 	return nil
@@ -73,7 +74,7 @@ func quoteValue(args map[string]any) error {
 // quoteAnyValue is for Rune, to which null and "" are values too.
 func quoteAnyValue(args map[string]any) error {
 	if value, given := args["value"]; given && (value == nil || value == "") {
-		args["value"], args["json"] = string(encode(value)), true
+		args["value"], args["json"] = string(jsontext.Of(value)), true
 	}
 	return nil
 }

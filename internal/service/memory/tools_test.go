@@ -9,6 +9,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -23,18 +24,18 @@ func TestAValueComesBackAsItWent(t *testing.T) {
 	for _, value := range []string{`"<a> & b\r\n"`, `"42"`, `42`, `12345678901234567890`, `false`, `null`, `""`, `[1,"two"]`, `{"pin":"A0"}`, `"{\"a\":1}"`} {
 		result[stored](r, user, "rune@memory-store", object{"key": "Thing", "value": json.RawMessage(value)})
 		if got := result[recalled](r, user, "rune__memory-recall", object{"key": " thing"}); string(got.Value) != value || !got.Found {
-			t.Errorf("%s came back as %s", value, encode(got))
+			t.Errorf("%s came back as %s", value, jsontext.Of(got))
 		}
 	}
 	result[stored](r, user, "memory_store", object{"key": "wiring", "content": object{"probe": "line\nA0"}, "category": "Daily"})
 	if got := r.finds("a0", "lexical", "wiring"); got.Memories[0].Category != "daily" || !strings.Contains(got.Note, "[memory.embedding]") {
-		t.Errorf("got %s", encode(got))
+		t.Errorf("got %s", jsontext.Of(got))
 	}
 	if got := result[recalled](r, user, "memory_recall", object{"key": "probe_wiring"}); got.Found || string(got.Value) != "null" || !slices.Equal(got.Similar, []string{"wiring"}) {
-		t.Errorf("a missing key gave %s", encode(got))
+		t.Errorf("a missing key gave %s", jsontext.Of(got))
 	}
 	if got := result[recalled](r, user, "memory_recall", object{"key": "guess", "query": "probe"}); got.Count != 1 {
-		t.Errorf("a missing key with a query gave %s", encode(got))
+		t.Errorf("a missing key with a query gave %s", jsontext.Of(got))
 	}
 }
 
@@ -65,10 +66,10 @@ func TestAPhraseMustNameOneMemory(t *testing.T) {
 	r.refuses(user, "memory_forget", object{"contains": "relay"}, tools.InvalidArgs, `"fan", "pump"`)
 	r.refuses(user, "memory_store", object{"key": "new", "value": "v", "replaces": "relay"}, tools.InvalidArgs, "several")
 	if got := result[stored](r, user, "memory_store", object{"key": "water", "value": "relay moved to GPIO4", "replaces": "ON gpio17"}); len(got.Replaced) != 1 || got.Replaced[0].Key != "pump" {
-		t.Errorf("got %s", encode(got))
+		t.Errorf("got %s", jsontext.Of(got))
 	}
 	if got := result[stored](r, user, "memory_store", object{"key": "lamp", "value": "off", "replaces": "candle"}); !strings.Contains(got.Note, "no memory contains") {
-		t.Errorf("got %s", encode(got))
+		t.Errorf("got %s", jsontext.Of(got))
 	}
 	for _, want := range []bool{true, false} {
 		if got := result[forgotten](r, user, "memory_forget", object{"contains": "gpio18"}); got.Forgotten != want {
@@ -117,9 +118,9 @@ func TestWhoMayChangeWhoseMemory(t *testing.T) {
 				reply := r.call(caller.who, []string{"memory_store", "memory_forget"}[way/2],
 					[]object{{"key": key, "value": "new"}, {"key": key + "'", "value": "new", "replaces": key}, {"key": key}, {"contains": key}}[way])
 				after := result[recalled](r, user, "memory_recall", object{"key": key})
-				kept := string(after.Value) == string(encode(key)) && after.From == maker.from
+				kept := string(after.Value) == string(jsontext.Of(key)) && after.From == maker.from
 				if may := caller.may[i] == 'x'; reply.OK != may || kept == may || !may && reply.Error.Code != tools.Denied {
-					t.Errorf("%+v on a memory from %+v, way %d: %s, leaving %s", caller.who, maker.who, way, encode(reply), encode(after))
+					t.Errorf("%+v on a memory from %+v, way %d: %s, leaving %s", caller.who, maker.who, way, jsontext.Of(reply), jsontext.Of(after))
 				}
 				for _, key := range []string{key, key + "'"} {
 					result[forgotten](r, user, "memory_forget", object{"key": key})
@@ -137,7 +138,7 @@ func TestAPrivateMemoryIsKeptFromRemoteCallers(t *testing.T) {
 		for tool, calls := range map[string][]object{"memory_list": {nil}, "memory_recall": {{"key": "GATE"}, {"key": "code"}, {"query": "code"}}} {
 			for _, args := range calls {
 				if got := r.call(who, tool, args); !got.OK || strings.Contains(string(got.Result), `"gate"`) != who.Origin.Local() {
-					t.Errorf("%+v: %s %v gave %s", who, tool, args, encode(got))
+					t.Errorf("%+v: %s %v gave %s", who, tool, args, jsontext.Of(got))
 				}
 			}
 		}
@@ -159,8 +160,10 @@ func TestWhatReplacesAPrivateMemoryIsPrivate(t *testing.T) {
 }
 
 func TestAFullMemoryRefusesAndKeepsRoomForTheUser(t *testing.T) {
-	for _, step := range []totals{{Memories: maxMemories / 4, Terms: maxMemories}, {Bytes: maxBytes / 4}} {
+	quota := Quota{Memories: 400, Bytes: 1 << 20}
+	for _, step := range []totals{{Memories: quota.Memories / 4, Terms: quota.Memories}, {Bytes: quota.Bytes / 4}} {
 		r := newRig(t, Embedding{})
+		r.SetQuota(quota)
 		fill := func(quarters int) {
 			testenv.Must(t, r.store.Update(func(tx *bolt.Tx) error { return addToTotals(tx, quarters, step) }))
 		}
@@ -182,7 +185,7 @@ func TestTheLimitCountsTheIndex(t *testing.T) {
 	for i := range 2000 {
 		text += fmt.Sprint(i, " ")
 	}
-	testenv.Must(t, r.store.Update(func(tx *bolt.Tx) error { return addToTotals(tx, 1, totals{Bytes: maxBytes - 2*len(text)}) }))
+	testenv.Must(t, r.store.Update(func(tx *bolt.Tx) error { return addToTotals(tx, 1, totals{Bytes: r.quota.Load().Bytes - 2*len(text)}) }))
 	r.refuses(user, "memory_store", object{"key": "k", "value": text}, tools.TooLarge, "full")
 	r.remember("k", strings.Repeat("v ", len(text)/2))
 }

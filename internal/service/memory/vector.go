@@ -7,7 +7,8 @@ import (
 )
 
 // A vector is stored as a float32 that scales it to length 1, and then a byte for each
-// dimension, padded to eight. A byte is its level plus the bias.
+// dimension, padded to eight. A byte is its level plus the bias. The float's exponent comes
+// first, and is never a bracket: the store would take that for garbled JSON.
 type vector []byte
 
 const (
@@ -28,11 +29,11 @@ func quantise(values []float32) vector {
 		v[scaleSize+i] = byte(level + bias)
 		squares += level * level
 	}
-	binary.LittleEndian.PutUint32(v, math.Float32bits(float32(1/math.Sqrt(squares))))
+	binary.BigEndian.PutUint32(v, math.Float32bits(float32(1/math.Sqrt(squares))))
 	return v
 }
 
-func (v vector) scale() float32 { return math.Float32frombits(binary.LittleEndian.Uint32(v)) }
+func (v vector) scale() float32 { return math.Float32frombits(binary.BigEndian.Uint32(v)) }
 
 // A probe is a vector laid out to be compared with many.
 //

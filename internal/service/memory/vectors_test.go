@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -38,7 +39,7 @@ func TestNothingIsFoundWhereNothingMatches(t *testing.T) {
 		r := kennel(t, (&thesaurus{dimensions: 384, shared: shared}).as("m"))
 		result[progress](r, user, "memory_reindex", nil)
 		if got := r.finds("hound", "hybrid", "pet"); got.Memories[0].By != "meaning" || got.Note != "" {
-			t.Errorf("got %s", encode(got))
+			t.Errorf("got %s", jsontext.Of(got))
 		}
 		r.finds("capital city of distant Australia", "hybrid")
 		r.finds("what is the?!", "hybrid")
@@ -57,7 +58,7 @@ func TestAnIdentifierOutweighsTheWordsAroundIt(t *testing.T) {
 	r.remember("sensor", "A1")
 	r.remember("battery", "A2")
 	if got := r.ask("sensor A2"); got.Mode != "hybrid" || keys(got)[0] != "battery" {
-		t.Errorf("got %s", encode(got))
+		t.Errorf("got %s", jsontext.Of(got))
 	}
 	r.Configure(Embedding{})
 	r.finds("please tell me exactly whatever thing somebody once wired, long ago, onto A2", "lexical", "battery")
@@ -68,7 +69,7 @@ func TestANearMissAtAnIdentifierIsSaidToBeOne(t *testing.T) {
 	r.remember("pump", "relay on GPIO17")
 	r.finds("GPIO18", "lexical")
 	if got := r.finds("pump relay GPIO18", "lexical", "pump"); !strings.Contains(got.Note, "none of these mentions gpio18") {
-		t.Errorf("got %s", encode(got))
+		t.Errorf("got %s", jsontext.Of(got))
 	}
 }
 
@@ -79,7 +80,7 @@ func TestWithNoDaemonAFewAreEmbeddedByTheRecallAndManyByACommand(t *testing.T) {
 		t.Errorf("a store sent %q", requests)
 	}
 	if got := r.finds("dog", "hybrid", "pet"); !strings.Contains(got.Note, "40 of 40") || !strings.Contains(got.Note, "memory_reindex") {
-		t.Errorf("got %s", encode(got))
+		t.Errorf("got %s", jsontext.Of(got))
 	}
 	for _, all := range []bool{false, true} {
 		if done := result[progress](r, user, "memory_reindex", object{"all": all}); done.Embedded != 40 {
@@ -90,7 +91,7 @@ func TestWithNoDaemonAFewAreEmbeddedByTheRecallAndManyByACommand(t *testing.T) {
 	r.remember("stray", "dog")
 	commits, _ := r.store.Commits(), m.drain()
 	if got := r.ask("hound"); got.Count != 2 || got.Note != "" || r.store.Commits() != commits {
-		t.Errorf("got %s, with %d commits", encode(got), r.store.Commits()-commits)
+		t.Errorf("got %s, with %d commits", jsontext.Of(got), r.store.Commits()-commits)
 	}
 	if got, want := slices.Concat(m.drain()...), []string{landmarkText, "query: hound", landmarkText, "passage: stray: dog"}; !slices.Equal(got, want) {
 		t.Errorf("sent %q, want %q", got, want)
@@ -115,12 +116,12 @@ func TestAChangeOfModelLosesNothing(t *testing.T) {
 				r.making <- struct{}{} // holds the worker back
 				change(r, m)
 				if got := r.finds("dog", "hybrid", "pet"); !strings.Contains(got.Note, "40 of 40") {
-					t.Errorf("meanwhile: %s", encode(got))
+					t.Errorf("meanwhile: %s", jsontext.Of(got))
 				}
 				<-r.making
 				synctest.Wait()
 				if got := r.finds("hound", "hybrid", "pet"); got.Note != "" {
-					t.Errorf("afterwards: %s", encode(got))
+					t.Errorf("afterwards: %s", jsontext.Of(got))
 				}
 
 				m.set(func() { m.dimensions, m.seed, m.requests = 384, 0, nil })
@@ -154,7 +155,7 @@ func TestASlowEndpointHoldsUpOneRecallAndNoStore(t *testing.T) {
 		for range 3 {
 			r.remember("more", time.Now().String())
 			if got := r.finds("dog", "lexical", "pet"); !strings.Contains(got.Note, "no answer in 5s") {
-				t.Errorf("got %s", encode(got))
+				t.Errorf("got %s", jsontext.Of(got))
 			}
 		}
 		if took := time.Since(start); took != 5*time.Second {
@@ -204,7 +205,7 @@ func TestAMemoryThatChangesWhileItIsEmbeddedKeepsNoOldVector(t *testing.T) {
 	result[progress](r, user, "memory_reindex", nil)
 	r.finds("hound", "hybrid")
 	if got := r.finds("cat", "hybrid", "pet"); got.Memories[0].By != "both" {
-		t.Errorf("got %s", encode(got))
+		t.Errorf("got %s", jsontext.Of(got))
 	}
 }
 

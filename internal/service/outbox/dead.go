@@ -12,6 +12,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/clock"
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -28,7 +29,7 @@ type deadLetter struct {
 func (o *Outbox) bury(r record, cause *tools.Error) {
 	o.sequence++
 	letter := deadLetter{r, time.Now().UTC().Truncate(time.Second), cause}
-	o.unsaved.set(place{deadBucket, fmt.Sprintf("%016x", o.sequence)}, marshal(letter))
+	o.unsaved.set(place{deadBucket, fmt.Sprintf("%016x", o.sequence)}, jsontext.Of(letter))
 	o.unsaved.commitWithin(repeatWindow)
 	o.countLoss(&o.losses.Dead, r.address(), cause)
 }

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -13,7 +14,7 @@ import (
 )
 
 const (
-	waitingBucket = "outbox.waiting" // bounded by the quota
+	waitingBucket = "outbox.waiting" // bounded by the quota; its sequence is no less than any message's number
 	deadBucket    = "outbox.dead"    // by maxDead and maxDeadBytes
 	ledgerBucket  = "outbox.recipients"
 	lossesBucket  = "outbox.losses" // one record
@@ -30,6 +31,13 @@ type place struct{ bucket, key string }
 // place sorts a recipient's messages in their order.
 func (a address) place(number uint64) place {
 	return place{waitingBucket, fmt.Sprintf("%s:%016x", a, number)}
+}
+
+// splitKey undoes [address.place].
+func splitKey(key []byte) (written []byte, number uint64, ok bool) {
+	cut := bytes.LastIndexByte(key, ':')
+	number, err := strconv.ParseUint(string(key[cut+1:]), 16, 64)
+	return key[:max(cut, 0)], number, err == nil && cut > 0
 }
 
 func parseAddress(text string) address {
@@ -187,6 +195,12 @@ func write(tx *bolt.Tx, at place, text []byte) error {
 	if err != nil {
 		return err
 	}
+	if _, number, _ := splitKey([]byte(at.key)); at.bucket == waitingBucket && number > records.Sequence() {
+		if err := records.SetSequence(number); err != nil {
+			return err
+		}
+	}
+	records.FillPercent = 0.9 // keys mostly come in order, so half-full pages would stay so
 	return records.Put([]byte(at.key), text)
 }
 
@@ -211,53 +225,6 @@ func (o *Outbox) read(at place) (r record, found bool, err error) {
 		return nil
 	})
 	return r, found, err
-}
-
-// load builds the index on first use, which most commands never come to.
-func (o *Outbox) load() error {
-	if o.loaded.Load() {
-		return nil
-	}
-	return o.options.Store.View(func(tx *bolt.Tx) error {
-		o.loadFrom(tx)
-		return nil
-	})
-}
-
-func (o *Outbox) loadFrom(tx *bolt.Tx) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.loaded.Load() {
-		return
-	}
-	each(tx, waitingBucket, func(key string, text []byte) {
-		cut := strings.LastIndex(key, ":")
-		if number, err := strconv.ParseUint(key[cut+1:], 16, 64); err == nil && cut > 0 {
-			o.index(parseAddress(key[:cut]), entry{number, len(text)})
-			o.sequence = max(o.sequence, number)
-		}
-	})
-	each(tx, deadBucket, func(key string, _ []byte) {
-		number, _ := strconv.ParseUint(key, 16, 64)
-		o.sequence = max(o.sequence, number)
-	})
-	// A count that cannot be read starts again, and keeps no message from going.
-	each(tx, ledgerBucket, func(key string, text []byte) {
-		kept := &ledger{}
-		_ = json.Unmarshal(text, kept)
-		o.ledgers[parseAddress(key)], o.sequence = kept, max(o.sequence, kept.Used)
-	})
-	each(tx, lossesBucket, func(_ string, text []byte) { _ = json.Unmarshal(text, &o.losses) })
-	for q := range o.allQueues {
-		if kept := o.ledgers[q.address]; kept != nil && kept.Hold > 0 && kept.Last != nil {
-			// Whatever the clock has done, the wait is no longer than was asked.
-			if left := min(kept.Hold, time.Until(kept.Last.Time.Add(kept.Hold))); left > 0 {
-				q.trouble = trouble{failures: 1, cause: kept.Last.Error, heldUntil: time.Now().Add(left)}
-			}
-		}
-	}
-	o.makeRoom()
-	o.loaded.Store(true)
 }
 
 func each(tx *bolt.Tx, bucket string, visit func(key string, text []byte)) {

@@ -39,7 +39,7 @@ func (o *Outbox) dispatch() {
 		return
 	}
 	for name, l := range o.lanes {
-		for s.sends(name) {
+		for s.sends(name) && (name == ReplyChannel || o.loaded.Load()) {
 			channel := o.channels[name]
 			q := l.next(channel)
 			if q == nil {

@@ -19,6 +19,9 @@ type drained struct {
 // drain tries what waits, on one channel or on all, until each recipient has nothing
 // left or has failed. It starts no send after limit. With no daemon it does the sending.
 func (o *Outbox) drain(ctx context.Context, only string, limit time.Duration) (result drained, err error) {
+	if err := o.load(); err != nil {
+		return result, err
+	}
 	var s *session
 	own := false
 	select {

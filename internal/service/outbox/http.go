@@ -43,11 +43,11 @@ func CheckURL(text string) error {
 	return nil
 }
 
-// newTransport speaks HTTP/1.1 alone, which drops a connection that has timed out.
+// Transport speaks HTTP/1.1 alone, which drops a connection that has timed out.
 // HTTP/2 would send each retry down the same dead one, until the kernel gave up on it.
-func newTransport() *http.Transport {
+func Transport(proxy func(*http.Request) (*url.URL, error)) *http.Transport {
 	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: httpTimeout}).DialContext,
+		Proxy: proxy, DialContext: (&net.Dialer{Timeout: httpTimeout}).DialContext,
 		TLSHandshakeTimeout: httpTimeout, IdleConnTimeout: time.Minute,
 	}
 }
@@ -55,7 +55,7 @@ func newTransport() *http.Transport {
 // newServer takes the config's table, for hints. transport may be nil.
 func newServer(address, table string, transport http.RoundTripper) *server {
 	if transport == nil {
-		transport = newTransport()
+		transport = Transport(http.ProxyFromEnvironment)
 	}
 	s := &server{url: address, table: table, client: &http.Client{
 		Transport: transport, Timeout: httpTimeout,

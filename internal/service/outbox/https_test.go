@@ -33,7 +33,7 @@ func TestAConnectionThatWentSilentIsNotUsedAgain(t *testing.T) {
 	defer site.Close()
 	var swallowed atomic.Pointer[context.CancelFunc]
 	var dialled atomic.Bool
-	transport := newTransport()
+	transport := Transport(nil)
 	defer transport.CloseIdleConnections()
 	transport.TLSClientConfig = &tls.Config{RootCAs: site.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs}
 	transport.DialContext = func(_ context.Context, network, address string) (net.Conn, error) {

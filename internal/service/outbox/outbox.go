@@ -81,10 +81,14 @@ type Outcome struct {
 // Outbox is safe for concurrent use.
 type Outbox struct {
 	options Options
-	loaded  atomic.Bool
 	turn    chan struct{} // full while a session lasts
 	running chan struct{} // closed once Run has begun
 	chores  chan struct{}
+
+	// See load.go.
+	willRun, opened, loaded atomic.Bool
+	loading                 sync.Mutex // is taken before mu
+	inherited               uint64     // the sequence at the opening
 
 	// mu is taken inside transactions, so none may begin while it is held.
 	mu       sync.Mutex
@@ -118,7 +122,7 @@ func (o *Outbox) put(tx *bolt.Tx, r record) error {
 	if err != nil {
 		return err
 	}
-	o.loadFrom(tx)
+	o.readyToQueue(tx)
 	o.mu.Lock()
 	e, sending := o.newEntry(text), o.session != nil
 	o.mu.Unlock()
@@ -141,7 +145,7 @@ func (o *Outbox) put(tx *bolt.Tx, r record) error {
 func (o *Outbox) PutLazy(m Message) {
 	r := o.newRecord(m)
 	text, err := r.encode()
-	if err = cmp.Or(err, o.load()); err != nil {
+	if err = cmp.Or(err, o.ready()); err != nil {
 		o.options.Logger.Error("a message could not be queued", "channel", m.Channel, "recipient", m.Recipient, "error", err)
 		return
 	}

@@ -15,6 +15,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 )
 
@@ -168,7 +169,9 @@ func TestAFloodOfRepliesPushesOutNoAlarm(t *testing.T) {
 		}
 		same(t, "stored", r.stored(), 11)
 		r.reopen()
-		r.start().setOnline(true)
+		r.start()
+		synctest.Wait() // a reply that can go before the backlog is read is not dropped
+		r.setOnline(true)
 		same(t, "got", r.texts("alarm")+","+r.texts("id41")+","+r.texts("id42"), "fire flood,,ok")
 		has(t, strings.Join(r.events, "\n"), `outbox_overflow {"count":42,"recipients":{"reply:*":42}}`)
 	})
@@ -234,7 +237,7 @@ func TestATimeReadBeforeTheClockWasSetIsMended(t *testing.T) {
 		synctest.Wait()
 		r.setOnline(false)
 		r.queue("mqtt:late x")
-		r.PutLazy(Message{Channel: "mqtt", Recipient: "late", Payload: marshal(map[string]any{"time": time.Now()})})
+		r.PutLazy(Message{Channel: "mqtt", Recipient: "late", Payload: jsontext.Of(map[string]any{"time": time.Now()})})
 		r.reopen()
 		time.Sleep(time.Until(time.Date(2030, 6, 15, 12, 0, 0, 0, time.UTC)))
 		r.start().setOnline(true)
@@ -297,9 +300,9 @@ func FuzzWithFields(f *testing.F) {
 		}
 		testenv.Must(t, json.Unmarshal(withFields([]byte(object), field{"id", id}), &after))
 		if before["id"] == nil {
-			before["id"] = marshal(id)
+			before["id"] = jsontext.Of(id)
 		}
-		same(t, "fields", string(marshal(after)), string(marshal(before)))
+		same(t, "fields", string(jsontext.Of(after)), string(jsontext.Of(before)))
 	})
 }
 

@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/edgeclaw/edgeclaw/internal/clock"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -79,7 +79,7 @@ func (p *pushover) send(ctx context.Context, m Message) error {
 	}
 	if len(verdict.Errors) > 0 {
 		said := strings.NewReplacer(p.Token, "…", p.UserKey, "…").Replace(strings.Join(verdict.Errors, "; "))
-		failure.Message += ": " + shorten(said, 200)
+		failure.Message += ": " + plaintext.Fit(said, 200)
 	}
 	if failure.Code == Refused { // Pushover blocks an address that it has to refuse often
 		wait, p.refusals = min(pushRetryGap<<p.refusals, slowestRetry), min(p.refusals+1, 10)
@@ -95,10 +95,10 @@ func (p *pushover) form(m Message) url.Values {
 	_ = json.Unmarshal(m.Payload, &extra) // a field of another type is not meant for Pushover
 	form := url.Values{
 		"token": {p.Token}, "user": {p.UserKey},
-		"message": {shorten(cmp.Or(strings.TrimSpace(m.Text), string(m.Payload)), maxPushMessage)},
+		"message": {plaintext.Fit(cmp.Or(strings.TrimSpace(m.Text), string(m.Payload)), maxPushMessage)},
 	}
 	if m.Subject != "" {
-		form.Set("title", shorten(m.Subject, maxPushTitle))
+		form.Set("title", plaintext.Fit(m.Subject, maxPushTitle))
 	}
 	if extra.Sound != "" {
 		form.Set("sound", extra.Sound)
@@ -114,11 +114,4 @@ func (p *pushover) form(m Message) url.Values {
 		form.Set("timestamp", strconv.FormatInt(extra.Time.Unix(), 10))
 	}
 	return form
-}
-
-func shorten(text string, characters int) string {
-	if utf8.RuneCountInString(text) <= characters {
-		return text
-	}
-	return string([]rune(text)[:characters-1]) + "…"
 }

@@ -69,7 +69,8 @@ type lane struct {
 	loggedAt  time.Time
 }
 
-func (o *Outbox) index(to address, e entry) {
+// queueOf makes one if there is none, which must then be given a message.
+func (o *Outbox) queueOf(to address) (*lane, *queue) {
 	l := o.lanes[to.channel]
 	if l == nil {
 		l = &lane{queues: map[string]*queue{}, connected: time.Now()}
@@ -81,6 +82,11 @@ func (o *Outbox) index(to address, e entry) {
 		l.queues[to.recipient] = q
 		o.lineUp(q)
 	}
+	return l, q
+}
+
+func (o *Outbox) index(to address, e entry) {
+	l, q := o.queueOf(to)
 	at, _ := q.find(e.number)
 	q.entries = slices.Insert(q.entries, at, e)
 	q.bytes, l.bytes, l.count = q.bytes+e.size, l.bytes+e.size, l.count+1

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -42,13 +43,13 @@ func (o *Outbox) amend(of address, edit func(*ledger)) {
 	kept := o.ledgers[of]
 	kept.Used = o.sequence
 	edit(kept)
-	o.unsaved.note(place{ledgerBucket, of.String()}, marshal(kept))
+	o.unsaved.note(place{ledgerBucket, of.String()}, jsontext.Of(kept))
 }
 
 // makeRoom drops messages until the rest fit the quota: each time the oldest of
 // whoever has the most waiting, so that a chatty recipient pushes out only its own.
 func (o *Outbox) makeRoom() {
-	for {
+	for o.loaded.Load() {
 		count, bytes := o.totals()
 		if count <= o.quota.Messages && bytes <= o.quota.Bytes {
 			return
@@ -119,7 +120,7 @@ func (o *Outbox) countLoss(in *tally, of address, cause *tools.Error) {
 	o.saveLosses()
 }
 
-func (o *Outbox) saveLosses() { o.unsaved.set(place{lossesBucket, "losses"}, marshal(o.losses)) }
+func (o *Outbox) saveLosses() { o.unsaved.set(place{lossesBucket, "losses"}, jsontext.Of(o.losses)) }
 
 // reporter paces one kind of report.
 type reporter struct {
@@ -131,6 +132,9 @@ type reporter struct {
 
 // report returns when it should be called again, or the zero time.
 func (o *Outbox) report(r *reporter, last bool) (again time.Time) {
+	if !last && !o.loaded.Load() { // reading the backlog may add to the count
+		return time.Time{}
+	}
 	o.mu.Lock()
 	lost, now := *r.tally, time.Now()
 	due := lost.Count > 0 && (last || !now.Before(r.quietUntil))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/clock"
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -50,7 +51,7 @@ func (r record) encode() ([]byte, error) {
 	if len(r.Payload) > 0 && (!json.Valid(r.Payload) || bytes.TrimSpace(r.Payload)[0] != '{') {
 		return nil, tools.Errorf(tools.InvalidArgs, "a message's payload must be a JSON object")
 	}
-	text := marshal(r)
+	text := jsontext.Of(r)
 	if len(text) > maxRecord {
 		return nil, tools.Errorf(tools.TooLarge, "the message has %d bytes, and the limit is %d", len(text), maxRecord).WithHint("send it in parts")
 	}
@@ -103,7 +104,7 @@ func withFields(object []byte, fields ...field) []byte {
 		if !empty {
 			text = append(text, ',')
 		}
-		text, empty = fmt.Appendf(text, "%q:%s", f.name, marshal(f.value)), false
+		text, empty = fmt.Appendf(text, "%q:%s", f.name, jsontext.Of(f.value)), false
 	}
 	return append(text, '}')
 }
@@ -115,15 +116,6 @@ func shiftTime(payload []byte, read, mended time.Time) []byte {
 	if json.Unmarshal(payload, &fields) != nil || json.Unmarshal(fields["time"], &own) != nil || own.Sub(read).Abs() > time.Hour {
 		return payload
 	}
-	fields["time"] = marshal(mended.Add(own.Sub(read)).Truncate(time.Second))
-	return marshal(fields)
-}
-
-// marshal is for values that JSON can always hold. It leaves <, > and & as they are.
-func marshal(value any) []byte {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return bytes.TrimSpace(text.Bytes())
+	fields["time"] = jsontext.Of(mended.Add(own.Sub(read)).Truncate(time.Second))
+	return jsontext.Of(fields)
 }

@@ -16,6 +16,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -66,7 +67,7 @@ func newRig(t testing.TB, quota Quota, channels map[string]Channel) *rig {
 		Event: func(name string, details any) {
 			r.guard.Lock()
 			defer r.guard.Unlock()
-			r.events = append(r.events, fmt.Sprintf("%s %s", name, marshal(details)))
+			r.events = append(r.events, fmt.Sprintf("%s %s", name, jsontext.Of(details)))
 		},
 	}
 	r.reopen()
@@ -172,7 +173,7 @@ func (r *rig) stored() (count int) {
 }
 
 func (r *rig) callAs(who tools.Principal, tool, args string) string {
-	return string(marshal(r.gate.Call(r.t.Context(), who, tools.Request{Tool: tool, Args: []byte(args)})))
+	return string(jsontext.Of(r.gate.Call(r.t.Context(), who, tools.Request{Tool: tool, Args: []byte(args)})))
 }
 
 func (r *rig) call(tool, args string) string {

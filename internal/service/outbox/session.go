@@ -43,6 +43,7 @@ func (s *session) announce() {
 
 // Run delivers until ctx ends. Call it once.
 func (o *Outbox) Run(ctx context.Context) error {
+	o.WillRun()
 	select {
 	case o.turn <- struct{}{}:
 	case <-ctx.Done():
@@ -52,15 +53,18 @@ func (o *Outbox) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer end()
 	close(o.running)
+	if err := o.load(); err != nil {
+		return err
+	}
 	<-ctx.Done()
-	end()
 	return nil
 }
 
 // begin starts a session for whoever has the turn, and gives the turn back at its end.
 func (o *Outbox) begin(ctx context.Context, only string) (_ *session, end func(), err error) {
-	if err := o.load(); err != nil {
+	if err := o.ready(); err != nil {
 		<-o.turn
 		return nil, nil, err
 	}

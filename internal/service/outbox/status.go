@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -63,7 +64,7 @@ func (o *Outbox) status(withRecipients bool) status {
 		}
 		rows[of] = row{of.channel, of.recipient, state, cmp.Or(rows[of].Blocked, o.blocked(q))}
 	}
-	s.Recipients = slices.SortedFunc(maps.Values(rows), func(a, b row) int {
+	s.Recipients = sorting.Sorted(maps.Values(rows), func(a, b row) int {
 		return cmp.Or(b.Waiting-a.Waiting, b.Dropped-a.Dropped, strings.Compare(a.Channel, b.Channel), strings.Compare(a.Recipient, b.Recipient))
 	})[:min(len(rows), maxRows)]
 	return s

@@ -7,6 +7,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -82,7 +83,7 @@ func (o *Outbox) queueFor(ctx context.Context, r record) (receipt, error) {
 	o.mu.Lock()
 	room := o.quota.Bytes
 	o.mu.Unlock()
-	if size := len(marshal(r)); size > room {
+	if size := len(jsontext.Of(r)); size > room {
 		return receipt{}, tools.Errorf(tools.TooLarge, "the message takes %d bytes, and the whole outbox holds %d", size, room).
 			WithHint("shorten it, or raise max_bytes under [outbox]")
 	}
@@ -100,7 +101,7 @@ func (o *Outbox) queueFor(ctx context.Context, r record) (receipt, error) {
 func (o *Outbox) push(ctx context.Context, args pushArgs) (receipt, error) {
 	r := o.newRecord(Message{
 		Channel: "pushover", Recipient: "user", Subject: args.Title, Text: args.Message,
-		Payload: marshal(pushOptions{args.Priority, strings.ToLower(args.Sound)}),
+		Payload: jsontext.Of(pushOptions{args.Priority, strings.ToLower(args.Sound)}),
 	})
 	o.mu.Lock()
 	o.awaited[r.ID] = nil

@@ -9,13 +9,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -124,6 +124,6 @@ func find(tx *bolt.Tx, wanted func(record) bool) (found []record, err error) {
 		}
 		return true
 	})
-	slices.SortFunc(found, func(a, b record) int { return cmp.Compare(b.Used, a.Used) })
+	sorting.Sort(found, func(a, b record) int { return cmp.Compare(b.Used, a.Used) })
 	return found, err
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -60,6 +61,12 @@ func (k *Keeper) Run(ctx context.Context) error {
 	if loss := k.Store.Loss(); loss != nil {
 		k.Logger.Error("STATE LOST: " + loss.String() + ". `edgeclaw state dismiss` ends this warning")
 	}
+	k.Store.MarkRunning()
+	var checking sync.WaitGroup
+	ctx, stop := context.WithCancel(ctx)
+	defer checking.Wait()
+	defer stop()
+	checking.Go(func() { k.Store.CheckRest(ctx) })
 	_ = k.Store.Admit() // which finds out whether the disk is full
 	var snapshot, retry <-chan time.Time
 	saved, earliest := k.Store.Commits(), time.Now()

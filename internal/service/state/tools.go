@@ -32,24 +32,24 @@ func (k *Keeper) Tools() []*tools.Tool {
 			Name: "state_status", Description: "Show the stored state's size, snapshots and any trouble.",
 			Risk: []tools.Class{tools.Read}, HideFromModel: true,
 		}, k.status),
-		hostTool(k, "state_backup", "Copy the whole state to a file.", tools.Write, k.toFile(k.Store.Backup)),
-		hostTool(k, "state_export", "Write the whole state to a file as JSON.", tools.Write, k.toFile(k.Store.Export)),
-		hostTool(k, "state_check", "Read the whole state, and look for damage.", tools.Read, func(context.Context, none) (store.Summary, error) {
+		tools.New(hostSpec[fileArgs](k, "state_backup", "Copy the whole state to a file.", tools.Write), k.toFile(k.Store.Backup)),
+		tools.New(hostSpec[fileArgs](k, "state_export", "Write the whole state to a file as JSON.", tools.Write), k.toFile(k.Store.Export)),
+		tools.New(hostSpec[none](k, "state_check", "Read the whole state, and look for damage.", tools.Read), func(context.Context, none) (store.Summary, error) {
 			return k.Store.Check()
 		}),
-		hostTool(k, "state_compact", "Give the state's unused space back to the disk.", tools.Write, func(context.Context, none) (result Compacted, err error) {
+		tools.New(hostSpec[none](k, "state_compact", "Give the state's unused space back to the disk.", tools.Write), func(context.Context, none) (result Compacted, err error) {
 			result.Before, result.After, err = k.Store.Compact()
 			return result, err
 		}),
-		hostTool(k, "state_dismiss", "End the warnings about state that was lost.", tools.Write, func(context.Context, none) (none, error) {
+		tools.New(hostSpec[none](k, "state_dismiss", "End the warnings about state that was lost.", tools.Write), func(context.Context, none) (none, error) {
 			return none{}, k.Store.DismissLoss()
 		}),
 	}
 }
 
-// hostTool is one that no policy can open to others, since the state holds everyone's data.
-func hostTool[A, R any](k *Keeper, name, description string, risk tools.Class, run func(context.Context, A) (R, error)) *tools.Tool {
-	return tools.New(tools.Spec[A]{
+// hostSpec declares a tool that no policy can open to others, since the state holds everyone's data.
+func hostSpec[A any](k *Keeper, name, description string, risk tools.Class) tools.Spec[A] {
+	return tools.Spec[A]{
 		Name: name, Description: description, Risk: []tools.Class{risk}, Timeout: copyTimeout, HideFromModel: true,
 		Needs: func(A) (tools.Needs, error) {
 			// A full disk is when they are wanted most, and could not record a write.
@@ -65,7 +65,7 @@ func hostTool[A, R any](k *Keeper, name, description string, risk tools.Class, r
 			return tools.Errorf(tools.Denied, "%s is for the host's own command line, whatever the policy", name).
 				WithHint("log in to the host, and see `edgeclaw state --help`")
 		},
-	}, run)
+	}
 }
 
 func (k *Keeper) toFile(write func(context.Context, string, bool) (store.Summary, error)) func(context.Context, fileArgs) (store.Summary, error) {

@@ -7,7 +7,6 @@ package tasks
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -18,6 +17,8 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -74,9 +75,6 @@ func New(options Options) *Board {
 // Configure takes effect from the next call.
 func (b *Board) Configure(settings Settings) { b.settings.Store(&settings) }
 
-// Tools returns both families.
-func (b *Board) Tools() []*tools.Tool { return append(b.queueTools(), b.trackerTools()...) }
-
 // visit is the board as one call finds it, in one transaction.
 type visit struct {
 	*Board
@@ -84,22 +82,6 @@ type visit struct {
 	who     tools.Principal
 	now     clock.Stamp
 	timeout time.Duration
-}
-
-// within makes a tool's function of one that works in a transaction of this kind.
-func within[A, R any](b *Board, transact func(func(*bolt.Tx) error) error, work func(*visit, A) (R, error)) func(context.Context, A) (R, error) {
-	return func(ctx context.Context, args A) (result R, err error) {
-		v := visit{Board: b, who: tools.Caller(ctx), now: b.options.Now(), timeout: b.settings.Load().ClaimTimeout}
-		err = transact(func(tx *bolt.Tx) (err error) {
-			v.tx = tx
-			result, err = work(&v, args)
-			return err
-		})
-		if errors.Is(err, errUnchanged) {
-			return result, nil
-		}
-		return result, err
-	}
 }
 
 func key(id string) []byte { return []byte(strings.ToLower(clean(id))) }
@@ -125,7 +107,7 @@ func (v *visit) all() (list []*task, err error) {
 		list = append(list, &t)
 		return true
 	})
-	slices.SortFunc(list, func(a, b *task) int { return cmp.Compare(a.Number, b.Number) })
+	sorting.Sort(list, func(a, b *task) int { return cmp.Compare(a.Number, b.Number) })
 	return list, err
 }
 
@@ -188,7 +170,7 @@ func (v *visit) change(f family, id string, edit func(*record) error) (view, err
 
 // add puts a new task on the board.
 func (v *visit) add(f family, r *record) (view, error) {
-	if r.Title = oneLine(r.Title); r.Title == "" {
+	if r.Title = plaintext.OneLine(r.Title); r.Title == "" {
 		return view{}, tools.Errorf(tools.InvalidArgs, "the title is empty").WithHint("say in a few words what is to be done")
 	}
 	err := v.makeRoom(r.Parent)
@@ -201,7 +183,7 @@ func (v *visit) add(f family, r *record) (view, error) {
 		return view{}, err
 	}
 	r.ID, r.Priority = cmp.Or(r.ID, names.Serial("t", r.Number)), cmp.Or(r.Priority, "MEDIUM")
-	r.Description, r.Assignee, r.Reviewer, r.Group = clean(r.Description), oneLine(r.Assignee), oneLine(r.Reviewer), oneLine(r.Group)
+	r.Description, r.Assignee, r.Reviewer, r.Group = clean(r.Description), plaintext.OneLine(r.Assignee), plaintext.OneLine(r.Reviewer), plaintext.OneLine(r.Group)
 	r.Status, r.Maker, r.Epoch = todo, v.who, v.options.Store.Epoch()
 	r.note("created", v.who)
 	r.Created = r.Updated

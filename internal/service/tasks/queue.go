@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -42,36 +43,6 @@ type queueListArgs struct {
 	paging
 }
 
-func (b *Board) queueTools() []*tools.Tool {
-	db, write := b.options.Store, []tools.Class{tools.Write}
-	return []*tools.Tool{
-		tools.New(tools.Spec[postArgs]{
-			Name: "task_post", Description: "Put a task on the shared task board.",
-			Risk: write, Aliases: []tools.Alias{{Name: "rune@task-post"}},
-		}, within(b, db.Update, (*visit).post)),
-		tools.New(tools.Spec[claimArgs]{
-			Name: "task_claim", Description: "Take the next pending task from the task board.",
-			Risk: write, Aliases: []tools.Alias{{Name: "rune@task-claim"}},
-		}, within(b, db.Update, (*visit).claim)),
-		tools.New(tools.Spec[completeArgs]{
-			Name: "task_complete", Description: "Finish a task, and give its result.",
-			Risk: write, Aliases: []tools.Alias{{Name: "rune@task-complete"}},
-		}, within(b, db.Update, func(v *visit, args completeArgs) (finished, error) {
-			return v.finish(queue, args.ID, args.Agent, args.Result)
-		})),
-		tools.New(tools.Spec[queueListArgs]{
-			Name: "task_list", Description: "List the task board, newest first.",
-			Risk: []tools.Class{tools.Read}, Aliases: []tools.Alias{{Name: "rune@task-list"}}, Adapt: queue.adaptStatus,
-		}, within(b, db.View, (*visit).listQueue)),
-		tools.New(tools.Spec[heldArgs]{
-			Name: "task_release", Description: "Put a claimed task back on the task board.", Risk: write,
-		}, within(b, db.Update, (*visit).release)),
-		tools.New(tools.Spec[idArgs]{
-			Name: "task_delete", Description: "Remove a task and its subtasks for good.", Risk: write, HideFromModel: true,
-		}, within(b, db.Update, (*visit).delete)),
-	}
-}
-
 func (v *visit) post(args postArgs) (view, error) {
 	id := clean(args.ID)
 	if err := names.CheckID(id); err != nil && id != "" {
@@ -94,7 +65,7 @@ type claimed struct {
 }
 
 func (v *visit) claim(args claimArgs) (claimed, error) {
-	agent, id := oneLine(args.Agent), clean(args.ID)
+	agent, id := plaintext.OneLine(args.Agent), clean(args.ID)
 	if id == "" {
 		all, err := v.all()
 		if err != nil {
@@ -107,7 +78,7 @@ func (v *visit) claim(args claimArgs) (claimed, error) {
 		id = next.ID
 	}
 	shown, err := v.change(queue, id, func(r *record) error {
-		renews := r.Status == inProgress && r.Claim != nil && agent != "" && strings.EqualFold(agent, r.Claim.Agent) && speaksFor(v.who, r.Claim.By)
+		renews := r.Status == inProgress && r.Claim != nil && agent != "" && strings.EqualFold(agent, r.Claim.Agent) && v.who.SpeaksFor(r.Claim.By)
 		switch {
 		case renews:
 		case r.Status != todo:
@@ -156,7 +127,7 @@ func (v *visit) pick(all []*task, agent string) (best *task, whyNone string) {
 
 func (v *visit) release(args heldArgs) (view, error) {
 	return v.change(queue, args.ID, func(r *record) (err error) {
-		switch agent := oneLine(args.Agent); {
+		switch agent := plaintext.OneLine(args.Agent); {
 		case v.restored(&r.task):
 			err, r.Epoch = r.mayManage(v.who), v.options.Store.Epoch()
 		case r.Status == todo:
@@ -175,7 +146,7 @@ func (v *visit) release(args heldArgs) (view, error) {
 }
 
 func (v *visit) listQueue(args queueListArgs) (listing, error) {
-	agent := oneLine(args.Agent)
+	agent := plaintext.OneLine(args.Agent)
 	return v.list(queue, args.paging, func(t *task) bool {
 		theirs := agent == "" || strings.EqualFold(t.Assignee, agent) || t.Claim != nil && strings.EqualFold(t.Claim.Agent, agent)
 		return theirs && (args.Status == "" || args.Status == queue.word(t.Status))

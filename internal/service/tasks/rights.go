@@ -11,11 +11,6 @@ import (
 // An agent's name is its own word, so it only keeps honest workers apart. Rights
 // rest on the principal.
 
-// speaksFor reports whether who may change what other made or holds.
-func speaksFor(who, other tools.Principal) bool {
-	return who.Origin.Local() || who.Origin == other.Origin && (other.Key == "" || who.Key == other.Key)
-}
-
 // isPerson leaves out the config's jobs and MCP clients, which are programs.
 func isPerson(who tools.Principal) bool {
 	return !who.Model && who.Also == "" && (who.Origin == tools.CLI || who.Origin == tools.MQTT)
@@ -44,7 +39,7 @@ func (t *task) mayMove(who tools.Principal, to status) error {
 
 // mayTake keeps a model from working, with its own rights, on what another origin asked for.
 func (t *task) mayTake(who tools.Principal) error {
-	if !who.Model || t.Maker.Origin.Local() || who.Origin == t.Maker.Origin && speaksFor(who, t.Maker) && who.Also == who.And(t.Maker).Also {
+	if !who.Model || t.Maker.Origin.Local() || who.Origin == t.Maker.Origin && who.SpeaksFor(t.Maker) && who.Also == who.And(t.Maker).Also {
 		return nil
 	}
 	return tools.Errorf(tools.Denied, "%s came over %s, so a model can take it only for the same caller", t.ID, t.Maker.Origin).
@@ -52,14 +47,14 @@ func (t *task) mayTake(who tools.Principal) error {
 }
 
 func (t *task) mayWork(who tools.Principal) error {
-	if t.Claim != nil && speaksFor(who, t.Claim.By) {
+	if t.Claim != nil && who.SpeaksFor(t.Claim.By) {
 		return nil
 	}
 	return t.mayManage(who)
 }
 
 func (t *task) mayManage(who tools.Principal) error {
-	if speaksFor(who, t.Maker) {
+	if who.SpeaksFor(t.Maker) {
 		return nil
 	}
 	return tools.Errorf(tools.Denied, "%s was made by another caller, over %s", t.ID, t.Maker.Origin).

@@ -133,6 +133,3 @@ func (r *record) note(what string, who tools.Principal) {
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
 func clean(text string) string { return strings.TrimSpace(string(plaintext.Clean([]byte(text)))) }
-
-// oneLine is for titles and names.
-func oneLine(text string) string { return strings.Join(strings.Fields(clean(text)), " ") }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -60,37 +61,6 @@ type commentArgs struct {
 	Content string `json:"content" max:"2000"`
 }
 
-func (b *Board) trackerTools() []*tools.Tool {
-	return []*tools.Tool{
-		gated(b, tools.Write, "create_task", "Create a task with a priority, a due date or a review.", (*visit).create),
-		gated(b, tools.Read, "list_tasks", "List your tasks, newest first.", (*visit).listTracker),
-		gated(b, tools.Read, "get_task", "Show a task with its subtasks, comments and history.", (*visit).get),
-		gated(b, tools.Write, "update_task_status", "Move a task to another status.", (*visit).setStatus),
-		gated(b, tools.Write, "create_subtask", "Add a subtask to a task.", (*visit).createSubtask),
-		gated(b, tools.Write, "complete_subtask", "Finish a subtask, or send it for its review.", (*visit).completeSubtask),
-		gated(b, tools.Write, "review_task", "Approve, send back or reject a task that is in review.", (*visit).review),
-		gated(b, tools.Write, "add_comment", "Comment on a task.", (*visit).addComment),
-		gated(b, tools.Read, "read_comments", "Read a task's comments.", (*visit).readComments),
-	}
-}
-
-// gated declares a tool that the config must switch on.
-func gated[A, R any](b *Board, class tools.Class, name, description string, work func(*visit, A) (R, error)) *tools.Tool {
-	transact := b.options.Store.View
-	if class == tools.Write {
-		transact = b.options.Store.Update
-	}
-	return tools.New(tools.Spec[A]{
-		Name: name, Description: description, Risk: []tools.Class{class}, Adapt: tracker.adaptStatus,
-		Available: func() error {
-			if b.settings.Load().Enabled {
-				return nil
-			}
-			return tools.Errorf(tools.Unavailable, "the config does not enable it").WithHint("set enabled = true under [tasks] in config.toml")
-		},
-	}, within(b, transact, work))
-}
-
 func (v *visit) create(args createArgs) (_ view, err error) {
 	r := args.record()
 	r.Group, r.Reviewer = args.Group, args.Reviewer
@@ -142,7 +112,7 @@ func (v *visit) completeSubtask(args completeSubtaskArgs) (finished, error) {
 }
 
 func (v *visit) setStatus(args statusArgs) (view, error) {
-	agent := oneLine(args.Agent)
+	agent := plaintext.OneLine(args.Agent)
 	return v.change(tracker, args.ID, func(r *record) (err error) {
 		switch {
 		case r.Status == todo:
@@ -171,7 +141,7 @@ func (v *visit) review(args reviewArgs) (view, error) {
 }
 
 func (v *visit) listTracker(args trackerListArgs) (listing, error) {
-	sameSide := func(other tools.Principal) bool { return speaksFor(v.who, other) && speaksFor(other, v.who) }
+	sameSide := func(other tools.Principal) bool { return v.who.SpeaksFor(other) && other.SpeaksFor(v.who) }
 	others := 0
 	result, err := v.list(tracker, args.paging, func(t *task) bool {
 		if args.Status != "" && args.Status != t.Status {

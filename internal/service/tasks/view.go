@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -86,7 +87,7 @@ type finished struct {
 }
 
 func (v *visit) finish(f family, id, agent, result string) (finished, error) {
-	shown, err := v.change(f, id, func(r *record) error { return r.finish(f, v.who, oneLine(agent), clean(result)) })
+	shown, err := v.change(f, id, func(r *record) error { return r.finish(f, v.who, plaintext.OneLine(agent), clean(result)) })
 	return finished{OK: true, view: shown, NeedsReview: shown.Status == f.word(inReview)}, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/placeholder"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -54,7 +55,7 @@ func (a *Action) checkSpelling(prefix string) error {
 		further []string
 	}{{"args", a.Args, nil}, {"prompt", a.Prompt, nil}, {"steps", a.Steps, []string{"steps"}}, {"message", a.Message, []string{"result"}}} {
 		known := append(triggerRoots(), part.further...)
-		for _, match := range braced.FindAllStringSubmatch(string(encode(part.text)), -1) {
+		for _, match := range braced.FindAllStringSubmatch(string(jsontext.Of(part.text)), -1) {
 			root := strings.ToLower(match[1])
 			if nearest := names.Nearest(root, known); nearest != "" && !slices.Contains(known, root) {
 				return faultf(prefix+part.key, "did you mean {{"+nearest+"}}?", "%s stands for nothing", names.Quote(match[0]))
@@ -67,10 +68,10 @@ func (a *Action) checkSpelling(prefix string) error {
 // uses lists the placeholders in the call.
 func (a *Action) uses() ([]placeholder.Reference, error) {
 	if a.Tool != "" {
-		return placeholder.Find(encode(a.Args), triggerRoots())
+		return placeholder.Find(jsontext.Of(a.Args), triggerRoots())
 	}
 	// As prose, they are found wherever they stand. workflow_run judges that.
-	return placeholder.Find(encode(object{"prompt": []any{a.Prompt, a.Steps}}), triggerRoots())
+	return placeholder.Find(jsontext.Of(object{"prompt": []any{a.Prompt, a.Steps}}), triggerRoots())
 }
 
 // caller is who makes the call. One that holds a stranger's words has only the
@@ -87,10 +88,10 @@ func (a *Action) request(values map[string]json.RawMessage) (request tools.Reque
 	switch {
 	case a.Tool != "":
 		request.Tool = a.Tool
-		request.Args, err = placeholder.Fill(encode(a.Args), values)
+		request.Args, err = placeholder.Fill(jsontext.Of(a.Args), values)
 	case a.Prompt != "":
 		var filled json.RawMessage
-		if filled, err = placeholder.Fill(encode(object{"prompt": a.Prompt}), values); err == nil {
+		if filled, err = placeholder.Fill(jsontext.Of(object{"prompt": a.Prompt}), values); err == nil {
 			err = json.Unmarshal(filled, &request)
 		}
 	default:
@@ -99,31 +100,9 @@ func (a *Action) request(values map[string]json.RawMessage) (request tools.Reque
 		for _, reference := range used {
 			inputs[reference[0]] = values[reference[0]]
 		}
-		request = tools.Request{Tool: "workflow_run", Args: encode(object{"steps": a.Steps, "continue_on_error": a.ContinueOnError, "inputs": inputs})}
+		request = tools.Request{Tool: "workflow_run", Args: jsontext.Of(object{"steps": a.Steps, "continue_on_error": a.ContinueOnError, "inputs": inputs})}
 	}
 	return request, err
-}
-
-// standIns are values that have a 1 wherever a placeholder looks.
-func standIns(used []placeholder.Reference) map[string]json.RawMessage {
-	tree := object{}
-	for _, reference := range used {
-		holder := tree
-		for _, field := range reference[:len(reference)-1] {
-			if _, nested := holder[field].(object); !nested {
-				holder[field] = object{}
-			}
-			holder = holder[field].(object)
-		}
-		if last := reference[len(reference)-1]; holder[last] == nil {
-			holder[last] = 1
-		}
-	}
-	values := map[string]json.RawMessage{}
-	for root, value := range tree {
-		values[root] = encode(value)
-	}
-	return values
 }
 
 func (a *Action) name() string {
@@ -136,7 +115,7 @@ func (a *Action) name() string {
 // say fills the message. One that cannot be filled is still worth sending.
 func (a *Action) say(values map[string]json.RawMessage) string {
 	var filled struct{ Message string }
-	text, err := placeholder.Fill(encode(object{"message": a.Message}), values)
+	text, err := placeholder.Fill(jsontext.Of(object{"message": a.Message}), values)
 	if err != nil {
 		return a.Message + " (" + err.Error() + ")"
 	}

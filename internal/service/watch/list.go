@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -23,6 +24,7 @@ type view struct {
 	Name   string       `json:"name"`
 	Source string       `json:"source"`
 	Origin tools.Origin `json:"origin"`
+	Key    string       `json:"key,omitempty"`
 	Model  bool         `json:"by_model,omitempty"`
 	// State is stopped, watching, holding, running, active, cooling or blind.
 	State   string          `json:"state"`
@@ -53,7 +55,7 @@ func (s *Service) list(ctx context.Context, args listArgs) (*listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	if result.Watches = []view{w.view(who)}; w.openTo(who) {
+	if result.Watches = []view{w.view(who)}; who.SpeaksFor(w.maker) {
 		result.Watches[0].Spec = &w.Spec
 	}
 	return result, nil
@@ -62,7 +64,7 @@ func (s *Service) list(ctx context.Context, args listArgs) (*listing, error) {
 func (w *watch) view(who tools.Principal) view {
 	state, _ := w.ledger.read()
 	v := view{
-		Name: w.Name, Source: w.kind, Origin: w.maker.Origin, Model: w.maker.Model, State: "stopped",
+		Name: w.Name, Source: w.kind, Origin: w.maker.Origin, Key: w.maker.Signer(), Model: w.maker.Model, State: "stopped",
 		Cooling: state.Cooling.Round(time.Second).Seconds(), Fired: state.Fired, Last: state.Last, Dropped: w.dropped.Load(),
 	}
 	if w.retire != nil {
@@ -72,7 +74,7 @@ func (w *watch) view(who tools.Principal) view {
 	if seen != nil {
 		v.State, v.Seen = seen.state, seen.time
 	}
-	if !w.openTo(who) {
+	if !who.SpeaksFor(w.maker) {
 		if v.Last != nil && v.Last.Error != nil { // its text can quote arguments and values
 			v.Last = &outcome{Time: v.Last.Time, ID: v.Last.ID, Error: tools.Errorf(v.Last.Error.Code, "only the watch's maker and the host's user see why")}
 		}
@@ -90,7 +92,7 @@ func (w *watch) view(who tools.Principal) view {
 	// A model may ask about a watch whose source is not for it to read.
 	asker := *w.rule
 	if asker.maker = who.And(w.maker); seen != nil && seen.value != nil && w.mayRead(&asker) == nil {
-		v.Value = tools.Clip(encode(seen.value), shownValue)
+		v.Value = tools.Clip(jsontext.Of(seen.value), shownValue)
 	}
 	return v
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/service/events"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -113,7 +114,7 @@ func (w *watch) poll(ctx context.Context, request tools.Request) Sample {
 	return Sample{Source: request.Tool, Data: reply.Result}
 }
 
-func (p *Poll) request() tools.Request { return tools.Request{Tool: p.Tool, Args: encode(p.Args)} }
+func (p *Poll) request() tools.Request { return tools.Request{Tool: p.Tool, Args: jsontext.Of(p.Args)} }
 
 // A Feed is a source outside this package: a board, a pin or the broker.
 type Feed struct {

@@ -7,6 +7,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -48,7 +49,7 @@ func (w *watch) tell(n news) {
 		if err := w.mayDeliver(w.rule); err != nil {
 			w.Logger.Warn("a watch's message was not sent", "watch", w.Name, "error", err)
 		} else {
-			message = &outbox.Message{Channel: w.Deliver.Channel, Recipient: w.Deliver.Recipient, ID: n.ID, Payload: encode(n.report), Subject: w.Name, Text: n.Message}
+			message = &outbox.Message{Channel: w.Deliver.Channel, Recipient: w.Deliver.Recipient, ID: n.ID, Payload: jsontext.Of(n.report), Subject: w.Name, Text: n.Message}
 		}
 	}
 	// Events are open to any reader, and an error's text can quote a value.
@@ -94,7 +95,7 @@ func (w *watch) reportFiring(f *firing, action *Action, id string, reply tools.R
 		n.State = "cleared"
 	}
 	if f.value != nil {
-		n.Value = tools.Clip(encode(f.value), shownValue)
+		n.Value = tools.Clip(jsontext.Of(f.value), shownValue)
 	}
 	values := f.values(w.Name)
 	if reply.Result != nil {

@@ -2,10 +2,13 @@ package watch
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/placeholder"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -73,7 +76,7 @@ func (o *Options) mayStand(r *rule) error {
 	if r.fromConfig {
 		return nil
 	}
-	return o.Registry.Check(r.maker, tools.Request{Tool: addTool, Args: encode(r.Spec)})
+	return o.Registry.Check(r.maker, tools.Request{Tool: addTool, Args: jsontext.Of(r.Spec)})
 }
 
 func (o *Options) mayDeliver(r *rule) error {
@@ -81,7 +84,7 @@ func (o *Options) mayDeliver(r *rule) error {
 		return o.mayStand(r) // which needs the channel's classes
 	}
 	args := object{"channel": r.Deliver.Channel, "recipient": r.Deliver.Recipient, "message": r.Name}
-	if err := o.Registry.Check(r.maker, tools.Request{Tool: "channel_send", Args: encode(args)}); err != nil && tools.AsError(err).Code == tools.Denied {
+	if err := o.Registry.Check(r.maker, tools.Request{Tool: "channel_send", Args: jsontext.Of(args)}); err != nil && tools.AsError(err).Code == tools.Denied {
 		return err
 	}
 	return nil
@@ -97,7 +100,11 @@ func (o *Options) rehearse(r *rule, prefix string, a *Action) error {
 		feeder = &tools.Principal{Origin: tools.MQTT}
 	}
 	used, _ := a.uses()
-	request, err := a.request(standIns(used))
+	values := map[string]json.RawMessage{}
+	for root, value := range placeholder.StandIns(used, 1) {
+		values[root] = jsontext.Of(value)
+	}
+	request, err := a.request(values)
 	if err == nil {
 		err = o.Registry.Check(a.caller(r.maker, feeder), request)
 	}

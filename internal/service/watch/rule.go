@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -39,7 +40,7 @@ func compile(spec Spec, maker tools.Principal, fromConfig bool) (*rule, error) {
 	if err := names.CheckID(spec.Name); err != nil {
 		return nil, faultf("name", `name it like "dry-soil"`, "a watch's name: %v", err)
 	}
-	if size := len(encode(spec)); size > maxSpec {
+	if size := len(jsontext.Of(spec)); size > maxSpec {
 		return nil, faultf("", "put the data in a workspace file, and give its path", "watch %q holds %d bytes, and the limit is %d", spec.Name, size, maxSpec)
 	}
 	if spec.Deliver != nil {
@@ -193,7 +194,7 @@ func (r *rule) key() string {
 }
 
 func (r *rule) same(other *rule) bool {
-	return r.maker == other.maker && string(encode(r.Spec)) == string(encode(other.Spec))
+	return r.maker == other.maker && string(jsontext.Of(r.Spec)) == string(jsontext.Of(other.Spec))
 }
 
 // fingerprint changes when an episode that is under way loses its meaning. A new
@@ -203,7 +204,7 @@ func (r *rule) fingerprint() string {
 	if source.Poll != nil {
 		source.Poll = &Poll{Tool: source.Poll.Tool, Args: source.Poll.Args}
 	}
-	return digest(string(encode([]any{source, r.level(), r.Changed, r.numeric()})))
+	return digest(string(jsontext.Of([]any{source, r.level(), r.Changed, r.numeric()})))
 }
 
 func digest(text string) string {

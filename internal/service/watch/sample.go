@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/placeholder"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -99,7 +100,7 @@ func (t *trigger) pick(field string, polled bool) (err error) {
 // parse takes JSON for what it is, and anything else for text.
 func parse(data []byte) (value any) {
 	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
-	if json.Valid(data) && decode(data, &value) == nil {
+	if json.Valid(data) && jsontext.Decode(data, &value) == nil {
 		return value
 	}
 	return strings.ToValidUTF8(string(data), "\ufffd")
@@ -122,10 +123,10 @@ func show(value any) string {
 	case string, json.Number:
 		return fmt.Sprint(value)
 	}
-	return string(encode(value))
+	return string(jsontext.Of(value))
 }
 
 // values are what the placeholders stand for.
 func (t *trigger) values(watch string) map[string]json.RawMessage {
-	return map[string]json.RawMessage{"value": encode(t.value), "data": encode(t.data), "source": encode(t.Source), "watch": encode(watch)}
+	return map[string]json.RawMessage{"value": jsontext.Of(t.value), "data": jsontext.Of(t.data), "source": jsontext.Of(t.Source), "watch": jsontext.Of(watch)}
 }

@@ -1,9 +1,7 @@
 package watch
 
 import (
-	"bytes"
-	"encoding/json"
-
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -78,22 +76,7 @@ type Delivery struct {
 // object keeps its numbers as they were written.
 type object map[string]any
 
-func (o *object) UnmarshalJSON(text []byte) error { return decode(text, (*map[string]any)(o)) }
-
-func decode(text []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	return decoder.Decode(into)
-}
-
-// encode is for what has come from JSON, and so cannot fail.
-func encode(value any) json.RawMessage {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return bytes.TrimSpace(text.Bytes())
-}
+func (o *object) UnmarshalJSON(text []byte) error { return jsontext.Decode(text, (*map[string]any)(o)) }
 
 // Fault is what is wrong with one key of a [Spec].
 type Fault struct {

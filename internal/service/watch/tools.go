@@ -9,6 +9,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -106,7 +107,7 @@ func (s *Service) add(ctx context.Context, args addArgs) (*addResult, error) {
 	}
 	result := &addResult{view: s.install(r).view(maker), Replaced: earlier != nil}
 	if s.daemon == nil {
-		result.Note = "watches run only while the daemon does: start it with `edgeclaw run`"
+		result.Note = "watches run only while the daemon does: start it with `edgeclaw run`, or the package's with `sudo systemctl start edgeclaw`"
 	}
 	return result, nil
 }
@@ -194,19 +195,14 @@ func (s *Service) find(name string) (*watch, error) {
 }
 
 func (s *Service) sorted() []*watch {
-	return slices.SortedFunc(maps.Values(s.watches), func(a, b *watch) int { return strings.Compare(a.Name+" "+a.key(), b.Name+" "+b.key()) })
-}
-
-// openTo reports whether who is trusted at least as far as the watch's maker.
-func (r *rule) openTo(who tools.Principal) bool {
-	return who.Origin.Local() || who.Origin == r.maker.Origin && (r.maker.Key == "" || who.Key == r.maker.Key)
+	return sorting.Sorted(maps.Values(s.watches), func(a, b *watch) int { return strings.Compare(a.Name+" "+a.key(), b.Name+" "+b.key()) })
 }
 
 func (r *rule) mayChange(who tools.Principal) error {
 	switch {
 	case r.fromConfig:
 		return tools.Errorf(tools.Denied, "watch %q comes from the config", r.Name).WithHint("edit its [[watch]] entry in config.toml")
-	case !r.openTo(who):
+	case !who.SpeaksFor(r.maker):
 		return tools.Errorf(tools.Denied, "watch %q belongs to another caller, from %s", r.Name, r.maker.Origin).
 			WithHint("use another name, or run `edgeclaw call watch_remove name=%s` on the host", r.Name)
 	}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -104,7 +105,7 @@ func (w *watch) run(ctx, daemon context.Context) {
 	defer alarm.Stop()
 	for ctx.Err() == nil {
 		now := time.Now()
-		next := earliest(w.reopenSource(now), w.mindSilence(now, patience), w.reportBlindness(now), w.decide(now), w.saveCooling(now))
+		next := clock.Earliest(w.reopenSource(now), w.mindSilence(now, patience), w.reportBlindness(now), w.decide(now), w.saveCooling(now))
 		if len(w.waiting) > 0 && w.waiting[0].withdraw == nil {
 			w.start(daemon, w.waiting[0], finished)
 		}
@@ -130,15 +131,6 @@ func (w *watch) run(ctx, daemon context.Context) {
 	if state, _ := w.ledger.read(); state.Cooling > 0 || !w.checkpoint.IsZero() {
 		w.ledger.saveLater()
 	}
-}
-
-func earliest(times ...time.Time) (first time.Time) {
-	for _, t := range times {
-		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
-			first = t
-		}
-	}
-	return first
 }
 
 func (w *watch) resume() {
@@ -230,7 +222,7 @@ func (w *watch) saveCooling(now time.Time) time.Time {
 		w.ledger.saveLater()
 	}
 	if _, cooled := w.ledger.read(); w.checkpoint.IsZero() && cooled.After(now) {
-		w.checkpoint = earliest(cooled, now.Add(max(w.cooldown/8, 10*time.Minute)))
+		w.checkpoint = clock.Earliest(cooled, now.Add(max(w.cooldown/8, 10*time.Minute)))
 	}
 	return w.checkpoint
 }

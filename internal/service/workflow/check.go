@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/placeholder"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -25,8 +26,9 @@ const (
 // repeated. Each step is judged by itself, so read will do, unless no step shows that
 // the caller may change anything: one who only reads must not fill the records.
 func (r *Runner) needs(p plan) (tools.Needs, error) {
-	if size := len(encode(p)); size > maxPlan {
-		return tools.Needs{}, tools.Errorf(tools.TooLarge, "the workflow is %d bytes, and the limit is %d", size, maxPlan).
+	text := jsontext.Of(p)
+	if len(text) > maxPlan {
+		return tools.Needs{}, tools.Errorf(tools.TooLarge, "the workflow is %d bytes, and the limit is %d", len(text), maxPlan).
 			WithHint("put the data in a workspace file, and give its path")
 	}
 	if p.ID != "" {
@@ -37,7 +39,7 @@ func (r *Runner) needs(p plan) (tools.Needs, error) {
 	if _, taken := p.Inputs[stepsRoot]; taken {
 		return tools.Needs{}, tools.Errorf(tools.InvalidArgs, "an input cannot be named %q", stepsRoot).WithHint("that name is for earlier results")
 	}
-	if err := measure(encode(p), 1, new(int)); err != nil {
+	if err := measure(text, 1, new(int)); err != nil {
 		return tools.Needs{}, err
 	}
 	found, err := r.check(nil, p)
@@ -150,7 +152,8 @@ func (r *Runner) checkStep(who *tools.Principal, p plan, i int) (found effects, 
 	}
 	// Stand-ins for the results show up what would fail whatever they are.
 	for _, standIn := range []json.Number{"0", "1"} {
-		if found.certain, err = r.preview(who, p, i, standIns(uses, standIn)); err == nil || !dependsOnValues(err) {
+		results, _ := placeholder.StandIns(uses, standIn)[stepsRoot].(map[string]any)
+		if found.certain, err = r.preview(who, p, i, results); err == nil || !dependsOnValues(err) {
 			return found, err
 		}
 	}
@@ -164,24 +167,6 @@ func (r *Runner) preview(who *tools.Principal, p plan, i int, results map[string
 	}
 	action, _, err := r.options.Registry.Preview(*cmp.Or(who, &tools.Principal{Origin: tools.Config}), request)
 	return action.Changes(), err
-}
-
-// standIns builds results that have value wherever a placeholder looks.
-func standIns(uses []placeholder.Reference, value any) map[string]any {
-	results := map[string]any{}
-	for _, path := range uses {
-		holder := results
-		for _, field := range path[1 : len(path)-1] {
-			next, isObject := holder[field].(map[string]any)
-			if !isObject {
-				next = map[string]any{}
-				holder[field] = next
-			}
-			holder = next
-		}
-		holder[path[len(path)-1]] = value
-	}
-	return results
 }
 
 func dependsOnValues(err error) bool {

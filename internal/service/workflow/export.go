@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/workspace"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -31,7 +32,7 @@ type exporter struct {
 // export writes the state file, which nothing reads back, and returns its path or "".
 func (r *Runner) export(w *run, shown report, stored bool) string {
 	path := exportFolder + w.ID + ".json"
-	write := tools.Request{Tool: "fs_write", Args: encode(map[string]string{"path": path, "content": "{}"})}
+	write := tools.Request{Tool: "fs_write", Args: jsontext.Of(map[string]string{"path": path, "content": "{}"})}
 	if _, asks, err := r.options.Registry.Preview(w.Principal, write); err != nil || asks || !stored && !r.exports.mayExportRead(w.Plan) {
 		return ""
 	}
@@ -41,8 +42,8 @@ func (r *Runner) export(w *run, shown report, stored bool) string {
 		shown.Steps[i].Arguments = w.Plan.Steps[i].Arguments
 	}
 	var text bytes.Buffer
-	if _ = json.Indent(&text, encode(shown), "", "  "); text.Len() > 2*(maxPlan+maxReport) {
-		text = *bytes.NewBuffer(encode(shown)) // deep nesting makes indentation huge
+	if _ = json.Indent(&text, jsontext.Of(shown), "", "  "); text.Len() > 2*(maxPlan+maxReport) {
+		text = *bytes.NewBuffer(jsontext.Of(shown)) // deep nesting makes indentation huge
 	}
 	err := r.exports.workspace.WriteFile(path, append(text.Bytes(), '\n'))
 	if err != nil {
@@ -57,7 +58,7 @@ func (r *Runner) export(w *run, shown report, stored bool) string {
 
 func (e *exporter) mayExportRead(p plan) bool {
 	p.Inputs = nil
-	key := sha256.Sum256(encode(p))
+	key := sha256.Sum256(jsontext.Of(p))
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if time.Since(e.opened) >= readWindow {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -24,8 +26,8 @@ func Name(request *tools.Request, action tools.Action, id string) bool {
 		json.Unmarshal(action.Args, &own) != nil || own.ID != "" || json.Unmarshal(request.Args, &args) != nil {
 		return false
 	}
-	args["workflow_id"] = encode(id)
-	request.Args = encode(args)
+	args["workflow_id"] = jsontext.Of(id)
+	request.Args = jsontext.Of(args)
 	return true
 }
 
@@ -34,7 +36,7 @@ func Name(request *tools.Request, action tools.Action, id string) bool {
 func Outcome(ctx context.Context, gate *tools.Registry, maker tools.Principal, id string) (_ tools.Reply, found bool) {
 	ctx = tools.WithApprover(ctx, func(context.Context, tools.Action) (bool, error) { return false, nil })
 	var list listing
-	reply := gate.Call(ctx, tools.Principal{Origin: tools.Config}, tools.Request{Tool: "workflow_list", Args: encode(map[string]string{"workflow_id": id})})
+	reply := gate.Call(ctx, tools.Principal{Origin: tools.Config}, tools.Request{Tool: "workflow_list", Args: jsontext.Of(map[string]string{"workflow_id": id})})
 	if !reply.OK || json.Unmarshal(reply.Result, &list) != nil {
 		return tools.Reply{}, false
 	}
@@ -44,7 +46,7 @@ func Outcome(ctx context.Context, gate *tools.Registry, maker tools.Principal, i
 	}
 	switch shown := list.Workflows[i]; shown.Status {
 	case completed:
-		return tools.Reply{ID: id, OK: true, Result: encode(shown)}, true
+		return tools.Reply{ID: id, OK: true, Result: jsontext.Of(shown)}, true
 	case paused, waiting, running, stopping:
 		return tools.Failure(id, tools.Errorf(tools.Busy, "the workflow %s has not finished", id).
 			WithHint("the daemon goes on with it, and workflow_cancel ends it")), true
@@ -60,10 +62,8 @@ func Await(ctx context.Context, gate *tools.Registry, maker tools.Principal, id 
 		if reply, found := Outcome(ctx, gate, maker, id); !found || reply.OK || reply.Error.Code != tools.Busy {
 			return reply, found
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, followPoll) != nil {
 			return tools.Reply{}, false
-		case <-time.After(followPoll):
 		}
 	}
 }

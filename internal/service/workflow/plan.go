@@ -1,13 +1,13 @@
 package workflow
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/placeholder"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -37,21 +37,7 @@ type step struct {
 // UnmarshalJSON keeps numbers exact, which a float64 would not.
 func (p *plan) UnmarshalJSON(text []byte) error {
 	type fields plan
-	return decode(text, (*fields)(p))
-}
-
-func decode(text []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	return decoder.Decode(into)
-}
-
-func encode(value any) json.RawMessage {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // all of it has come from JSON
-	return bytes.TrimSpace(text.Bytes())
+	return jsontext.Decode(text, (*fields)(p))
 }
 
 func (p plan) label(i int) string {
@@ -84,7 +70,7 @@ func (s step) split() (ours, theirs map[string]any) {
 // uses lists step i's placeholders for earlier results.
 func (p plan) uses(i int) ([]placeholder.Reference, error) {
 	ours, _ := p.Steps[i].split()
-	found, err := placeholder.Find(encode(ours), append(slices.Collect(maps.Keys(p.Inputs)), stepsRoot))
+	found, err := placeholder.Find(jsontext.Of(ours), append(slices.Collect(maps.Keys(p.Inputs)), stepsRoot))
 	return slices.DeleteFunc(found, func(r placeholder.Reference) bool { return r[0] != stepsRoot }), err
 }
 
@@ -115,15 +101,15 @@ func (p plan) source(i int, reference placeholder.Reference) (int, error) {
 
 // request is step i's call, given the earlier results that it uses.
 func (p plan) request(i int, results map[string]any) (tools.Request, error) {
-	values := map[string]json.RawMessage{stepsRoot: encode(results)}
+	values := map[string]json.RawMessage{stepsRoot: jsontext.Of(results)}
 	for key, value := range p.Inputs {
-		values[key] = encode(value)
+		values[key] = jsontext.Of(value)
 	}
 	ours, theirs := p.Steps[i].split()
-	args, err := placeholder.Fill(encode(ours), values)
+	args, err := placeholder.Fill(jsontext.Of(ours), values)
 	if err == nil && len(theirs) > 0 {
-		err = decode(args, &theirs)
-		args = encode(theirs)
+		err = jsontext.Decode(args, &theirs)
+		args = jsontext.Of(theirs)
 	}
 	return tools.Request{Tool: p.Steps[i].Tool, Args: args}, err
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/internal/clock"
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -137,7 +138,7 @@ func (w *run) report(status string) report {
 // within shares about size bytes among the results that exceed it, so that clipping
 // the whole never drops a step.
 func (r report) within(size int) report {
-	if len(encode(r.Steps)) <= size {
+	if len(jsontext.Of(r.Steps)) <= size {
 		return r
 	}
 	share := max(size/len(r.Steps), 128)

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/shutdown"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -61,7 +63,7 @@ func (r *Runner) mayResume(ctx context.Context, w *run) (status string, _ error)
 		return interrupted, tools.Errorf(tools.Interrupted, "the workflow was not resumed, because the state has been put back to an older copy").
 			WithHint("its remaining steps may have run since, so look before you repeat them")
 	}
-	if err := r.options.Registry.Check(w.Principal, tools.Request{Tool: runTool, Args: encode(w.Plan)}); err != nil && tools.AsError(err).Code == tools.Denied {
+	if err := r.options.Registry.Check(w.Principal, tools.Request{Tool: runTool, Args: jsontext.Of(w.Plan)}); err != nil && tools.AsError(err).Code == tools.Denied {
 		return failed, err
 	}
 	limit := cmp.Or(time.Duration(w.Plan.ResumeWithin)*time.Second, defaultResumeWithin)
@@ -82,10 +84,7 @@ func (r *Runner) mayResume(ctx context.Context, w *run) (status string, _ error)
 			return expired, tools.Errorf(tools.Expired, "the workflow was not resumed, because it had stood still for more than %v", limit).
 				WithHint("resume_within_seconds sets that time")
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(clockPoll):
-		}
+		_ = clock.Sleep(ctx, clockPoll) // the loop looks at ctx
 	}
 }
 

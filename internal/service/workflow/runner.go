@@ -18,6 +18,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/clock"
+	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/internal/store"
 	"github.com/edgeclaw/edgeclaw/internal/workspace"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -105,7 +106,7 @@ func (r *Runner) admit(who tools.Principal, p plan, cancel context.CancelFunc) (
 		}
 		named, driven := strings.EqualFold(w.ID, p.ID), w.cancel != nil
 		// A job must not start its workflow again beside the one that a restart took up.
-		twin := (named || w.resumed && driven) && bytes.Equal(encode(w.Plan), encode(p))
+		twin := (named || w.resumed && driven) && bytes.Equal(jsontext.Of(w.Plan), jsontext.Of(p))
 		switch {
 		case twin && !driven:
 			w.claim(cancel)

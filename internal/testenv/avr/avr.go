@@ -55,6 +55,15 @@ func Leonardo() Kind {
 	return Kind{ID: "arduino-leonardo", mcu: "atmega32u4", fqbn: "arduino:avr:leonardo", programmer: "avr109", baud: 57600}
 }
 
+// Sample is all of the kinds in a sweep, and otherwise the first: an emulator takes a
+// whole core for as long as it runs.
+func Sample(kinds ...Kind) []Kind {
+	if testenv.Thorough() {
+		return kinds
+	}
+	return kinds[:1]
+}
+
 // Avrdude runs the real avrdude against a board of this kind, and returns what
 // it printed.
 func (k Kind) Avrdude(t testing.TB, port string, args ...string) string {

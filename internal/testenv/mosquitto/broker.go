@@ -27,7 +27,7 @@ const patience = 60 * time.Second
 type Broker struct {
 	Client
 	program, folder string
-	config          []string
+	config          func(port string) string
 
 	process *os.Process // nil while stopped
 	exited  chan struct{}
@@ -39,6 +39,13 @@ type Broker struct {
 // Start returns once Mosquitto listens. The config lines follow those of its
 // one listener, which admits anyone unless they say "allow_anonymous false".
 func Start(t testing.TB, config ...string) *Broker {
+	t.Helper()
+	return start(t, func(port string) string {
+		return fmt.Sprintf("listener %s 127.0.0.1\nallow_anonymous true\n%s\n", port, strings.Join(config, "\n"))
+	})
+}
+
+func start(t testing.TB, config func(port string) string) *Broker {
 	t.Helper()
 	b := &Broker{program: testenv.Program(t, "mosquitto", "mosquitto"), folder: t.TempDir(), config: config}
 	t.Cleanup(func() {
@@ -77,6 +84,9 @@ func (b *Broker) URL() string { return "tcp://" + b.Address() }
 
 // Address is the broker's host and port, for a URL with another scheme.
 func (b *Broker) Address() string { return net.JoinHostPort(b.host, b.port) }
+
+// PID is the running broker's process id.
+func (b *Broker) PID() int { return b.process.Pid }
 
 // Log returns what the broker has logged, across restarts.
 func (b *Broker) Log() string {
@@ -118,8 +128,7 @@ func (b *Broker) end(signal syscall.Signal) {
 func (b *Broker) launch() (listening bool) {
 	b.t.Helper()
 	// Started by root, Mosquitto would become a user who cannot read the test's files.
-	config := fmt.Sprintf("user root\nlog_dest stderr\nlistener %s %s\nallow_anonymous true\n%s\n",
-		b.port, b.host, strings.Join(b.config, "\n"))
+	config := "user root\nlog_dest stderr\n" + b.config(b.port)
 	path := filepath.Join(b.folder, "mosquitto.conf")
 	check(b.t, os.WriteFile(path, []byte(config), 0o600))
 	command := exec.Command(b.program, "-c", path)

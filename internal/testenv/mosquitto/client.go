@@ -90,6 +90,25 @@ type Subscription struct {
 // Subscribe returns once the broker has answered the subscription.
 func (c Client) Subscribe(filter string) *Subscription {
 	c.t.Helper()
+	s, subscribed := c.subscribe(filter)
+	if !subscribed {
+		s.fail("could not subscribe")
+	}
+	return s
+}
+
+// Vanish subscribes and then goes with no goodbye, so that the broker sends its last will.
+func (c Client) Vanish(filter string) error {
+	c.t.Helper()
+	s, subscribed := c.subscribe(filter)
+	if s.Close(); !subscribed {
+		return fmt.Errorf("mosquitto_sub on %s: %s", filter, &s.stderr)
+	}
+	return nil
+}
+
+func (c Client) subscribe(filter string) (_ *Subscription, ok bool) {
+	c.t.Helper()
 	// Only the debug output tells of the SUBACK, and only stdbuf gets it through a pipe in time.
 	line := c.commandLine("mosquitto_sub", filter, "-d", "-F", "message %q %r x%x %t")
 	ctx, cancel := context.WithCancel(context.Background())
@@ -110,12 +129,11 @@ func (c Client) Subscribe(filter string) *Subscription {
 	}()
 	select {
 	case <-subscribed:
+		return s, true
 	case <-exited:
-		s.fail("could not subscribe")
 	case <-time.After(patience):
-		s.fail("got no SUBACK")
 	}
-	return s
+	return s, false
 }
 
 func (s *Subscription) read(ctx context.Context, output *bufio.Reader, subscribed func()) {

@@ -11,7 +11,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/peripherals"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -22,7 +22,7 @@ func TestEveryNucleoIsWrittenAndReadInBothHalvesOfItsFlash(t *testing.T) {
 		}
 		t.Run(board.ID, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, sim.Options{Board: board})
+				r := newRig(t, simulator.Options{Board: board})
 				bootloader, units := r.connect(), board.Units()
 				size := board.Flash().Size
 				if board.ID == "nucleo-h743zi" { // it does not tell
@@ -47,7 +47,7 @@ func TestEveryNucleoIsWrittenAndReadInBothHalvesOfItsFlash(t *testing.T) {
 
 func TestWriteSendsNoBlankWordAndTheFirstBlockLast(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, sim.Options{Board: entry(t, "l476rg")})
+		r := newRig(t, simulator.Options{Board: entry(t, "l476rg")})
 		bootloader, page := r.connect(), bytes.Repeat([]byte{0xff}, 2048)
 		clear(page[:300])
 		page[1029] = 1
@@ -68,7 +68,7 @@ func TestWriteSendsNoBlankWordAndTheFirstBlockLast(t *testing.T) {
 
 func TestAReadProtectedChipIsNamedAndLeftAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, sim.Options{Board: entry(t, "f401re"), ReadProtected: true})
+		r := newRig(t, simulator.Options{Board: entry(t, "f401re"), ReadProtected: true})
 		wantError(t, r.connect().Read(t.Context(), flashStart, make([]byte, 16)), peripherals.NotReadable, "stm32flash -k")
 		wantError(t, r.connect().Write(t.Context(), flashStart, make([]byte, 16<<10)), peripherals.WriteRefused, "read-protected")
 		r.checkFlash()
@@ -77,7 +77,7 @@ func TestAReadProtectedChipIsNamedAndLeftAlone(t *testing.T) {
 
 func TestTheBootloadersOwnRAMIsNotReadable(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, sim.Options{Board: entry(t, "f401re")})
+		r := newRig(t, simulator.Options{Board: entry(t, "f401re")})
 		wantError(t, r.connect().Read(t.Context(), 0x20000000, make([]byte, 16)), peripherals.NotReadable, "0x20000000-0x2000000f")
 	})
 }
@@ -114,7 +114,7 @@ func TestWriteSaysWhyItCannot(t *testing.T) {
 				if c.actual.ID == "" {
 					c.actual = entry(t, c.id)
 				}
-				r := newRig(t, sim.Options{Board: c.actual})
+				r := newRig(t, simulator.Options{Board: c.actual})
 				r.entry = entry(t, c.id)
 				bootloader, unit := r.connect(), r.entry.Units()[c.unit]
 				r.tamper(c.toChip, c.fromChip)
@@ -127,7 +127,7 @@ func TestWriteSaysWhyItCannot(t *testing.T) {
 
 func TestANACKToEveryWriteIsARefusal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, sim.Options{Board: entry(t, "h743zi")})
+		r := newRig(t, simulator.Options{Board: entry(t, "h743zi")})
 		r.entry.Chip.Core = "Cortex-M4" // so its words are too short for this chip
 		sector := bytes.Repeat([]byte{0xff}, 128<<10)
 		sector[0] = 0
@@ -137,7 +137,7 @@ func TestANACKToEveryWriteIsARefusal(t *testing.T) {
 
 func TestWriteTakesOnlyWholeUnits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, sim.Options{Board: entry(t, "f401re")})
+		r := newRig(t, simulator.Options{Board: entry(t, "f401re")})
 		wantError(t, r.connect().Write(t.Context(), flashStart, make([]byte, 256)), tools.InvalidArgs, "not an erase unit")
 		r.checkFlash()
 	})

@@ -13,7 +13,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -42,7 +42,7 @@ func TestANoisyWireGivesTheRightBytesOrLinkFailed(t *testing.T) {
 	for seed := range map[bool]uint64{false: 60, true: 6000}[testenv.Thorough()] {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, sim.Options{Board: entry(t, []string{"f103rb", "g071rb", "f401re"}[seed%3])})
+				r := newRig(t, simulator.Options{Board: entry(t, []string{"f103rb", "g071rb", "f401re"}[seed%3])})
 				r.connect()
 				every := 400 << (seed % 4)
 				r.tamper(noise(seed, 0, every), noise(seed, 1, every))
@@ -81,7 +81,7 @@ func TestANewLinkFindsItsWayOutOfAnyCommandAndErasesNothing(t *testing.T) {
 			for cut := range len(command) {
 				t.Run(fmt.Sprintf("%s/%x", id, command[:cut]), func(t *testing.T) {
 					synctest.Test(t, func(t *testing.T) {
-						r := newRig(t, sim.Options{Board: entry(t, id)})
+						r := newRig(t, simulator.Options{Board: entry(t, id)})
 						r.connect()
 						testenv.Must(t, r.wire.Send([]byte(command[:cut])))
 						if got := r.connect().Identity().Signature; got != r.entry.Chip.Signature || r.chip.Stats().UnitWrites > 0 {
@@ -99,7 +99,7 @@ func TestAProgramsBytesAreNeverTakenForACommandThatHarms(t *testing.T) {
 	for name, command := range map[string]string{"protect": "\x82\x7d", "unprotect": "\x92\x6d", "erase all": "\x44\xbb\xff\xff\x00"} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, sim.Options{Board: entry(t, "f030r8")})
+				r := newRig(t, simulator.Options{Board: entry(t, "f030r8")})
 				bootloader, unit := r.connect(), r.entry.Units()[1]
 				page := r.content(unit)
 				copy(page[256:], "\x01\x02\x03\x04\x05"+command)
@@ -129,7 +129,7 @@ func TestAByteTooManyDoesNotShiftTwoReadingsAlike(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, sim.Options{Board: entry(t, "f030r8")})
+				r := newRig(t, simulator.Options{Board: entry(t, "f030r8")})
 				bootloader, got := r.connect(), make([]byte, 6)
 				offset := 1000 + bytes.IndexByte(r.want[1005:], ack)
 				r.slow.Store(true) // what is left over is still on its way at the next request

@@ -11,7 +11,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -20,10 +20,10 @@ const flashStart = 0x08000000
 // rig is a simulated chip in its bootloader, with 60K of program, on a wire that
 // a test can tamper with.
 type rig struct {
-	*sim.Cable
+	*simulator.Cable
 	t     *testing.T
 	entry boards.Board
-	chip  *sim.Board
+	chip  *simulator.Board
 	wire  *line.Line
 	// want is what the flash should hold.
 	want []byte
@@ -41,9 +41,9 @@ func entry(t testing.TB, id string) boards.Board {
 	return board
 }
 
-func newRig(t *testing.T, options sim.Options) *rig {
-	options.Image = sim.Program(options.Board, "old", 60<<10)
-	chip, err := sim.New(options)
+func newRig(t *testing.T, options simulator.Options) *rig {
+	options.Image = simulator.Program(options.Board, "old", 60<<10)
+	chip, err := simulator.New(options)
 	testenv.Must(t, err)
 	chip.EnterBootloader()
 	r := &rig{Cable: chip.Plug(115200), t: t, entry: options.Board, chip: chip, want: chip.Flash()}
@@ -103,7 +103,7 @@ func (r *rig) connect() *Bootloader {
 func (r *rig) content(unit boards.Span) []byte {
 	data := r.want[unit.Start-flashStart:][:unit.Size]
 	copy(data, bytes.Repeat([]byte{boards.Erased}, len(data)))
-	copy(data, sim.Program(r.entry, unit.String(), 1500).Segments[0].Data)
+	copy(data, simulator.Program(r.entry, unit.String(), 1500).Segments[0].Data)
 	return data
 }
 

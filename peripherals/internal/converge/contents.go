@@ -2,11 +2,13 @@ package converge
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"maps"
 	"slices"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/sorting"
 )
 
 // Contents is what some erase units hold, by their start. A unit that is there
@@ -15,7 +17,7 @@ type Contents map[uint32][]byte
 
 // Image gives the units' bytes as an image.
 func (c Contents) Image() (image boards.Image) {
-	for _, start := range slices.Sorted(maps.Keys(c)) {
+	for _, start := range sorting.Sorted(maps.Keys(c), cmp.Compare) {
 		if last := len(image.Segments) - 1; last >= 0 && image.Segments[last].Span().End() == uint64(start) {
 			image.Segments[last].Data = append(image.Segments[last].Data, c[start]...)
 		} else if len(c[start]) > 0 {

@@ -5,11 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/edgeclaw/edgeclaw/internal/history"
 
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/peripherals"
@@ -21,30 +22,9 @@ type Args = map[string]any
 
 // Disk is a journal that outlives a [Host].
 type Disk struct {
-	mu     sync.Mutex
-	values map[string][]byte
+	history.Memory
 	// Refuse, unless nil, is asked before each commit.
 	Refuse func() bool
-}
-
-// Get is [peripherals.Journal]'s.
-func (d *Disk) Get(key string) ([]byte, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.values[key], nil
-}
-
-// Sizes is [peripherals.Journal]'s.
-func (d *Disk) Sizes(prefix string) (map[string]int, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	sizes := map[string]int{}
-	for key, value := range d.values {
-		if value != nil && strings.HasPrefix(key, prefix) {
-			sizes[key] = len(value)
-		}
-	}
-	return sizes, nil
 }
 
 // Commit is [peripherals.Journal]'s.
@@ -52,13 +32,7 @@ func (d *Disk) Commit(changes map[string][]byte) error {
 	if d.Refuse != nil && d.Refuse() {
 		return errors.New("no space left on device")
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.values == nil {
-		d.values = map[string][]byte{}
-	}
-	maps.Copy(d.values, changes)
-	return nil
+	return d.Memory.Commit(changes)
 }
 
 // Host is one life of edgeclaw: the hardware tools behind a gate.

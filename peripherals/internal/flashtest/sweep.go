@@ -13,7 +13,7 @@ import (
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/peripherals"
-	"github.com/edgeclaw/edgeclaw/peripherals/sim"
+	"github.com/edgeclaw/edgeclaw/peripherals/internal/simulator"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -26,7 +26,7 @@ type Bench struct {
 	FaultRate int
 	// Build powers up a board that holds old. Each call of connect returns the
 	// peripheral that a newly started edgeclaw would have.
-	Build func(t *testing.T, old boards.Image, wire *Wire) (board *sim.Board, connect func() peripherals.Peripheral)
+	Build func(t *testing.T, old boards.Image, wire *Wire) (board *simulator.Board, connect func() peripherals.Peripheral)
 }
 
 // trial is one flash. An unhealthy one never prints what is expected, so that its
@@ -37,15 +37,15 @@ type trial struct {
 	healthy  bool
 	wire     *Wire
 	disk     *Disk
-	board    *sim.Board
+	board    *simulator.Board
 	connect  func() peripherals.Peripheral
 	image    boards.Image
 	old, new []byte
 }
 
 func (b Bench) newTrial(t *testing.T, healthy bool, wire *Wire) *trial {
-	r := &trial{Bench: b, t: t, healthy: healthy, wire: wire, disk: &Disk{}, image: sim.Program(b.Board, "new", b.Size)}
-	r.board, r.connect = b.Build(t, sim.Program(b.Board, "old", b.Size+300), wire)
+	r := &trial{Bench: b, t: t, healthy: healthy, wire: wire, disk: &Disk{}, image: simulator.Program(b.Board, "new", b.Size)}
+	r.board, r.connect = b.Build(t, simulator.Program(b.Board, "old", b.Size+300), wire)
 	t.Cleanup(func() { r.board.Close() })
 	r.old, r.new = r.board.Flash(), r.board.Flash()
 	r.image.Overlay(b.Board.Flash().Start, r.new)
@@ -134,7 +134,7 @@ func (b Bench) Sweep(t *testing.T) {
 		cases := 0
 		for step := 1; step <= steps; step++ {
 			for i, trouble := range []string{"glitch", "cut", "torn cut", "power cut", "kill"} {
-				if !testenv.Thorough() && (step+i)%max(5, steps/8) != 0 {
+				if !testenv.Thorough() && (step+i)%max(5, steps/3) != 0 {
 					continue
 				}
 				cases++

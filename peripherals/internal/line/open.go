@@ -1,6 +1,7 @@
 package line
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -42,22 +43,44 @@ func Open(ctx context.Context, path string, baud int) (Port, error) {
 	}
 }
 
-func openOnce(path string, baud int) (Port, error) {
-	// Resolved at each use: a by-id link follows its board to a new number.
-	device, err := filepath.EvalSymlinks(path)
-	var status unix.Stat_t
-	if err == nil {
+// Inspect says why [Open] would fail, as far as that shows without opening the port.
+// That this process has it open is no obstacle.
+func Inspect(path string) error {
+	device, status, err := resolve(path)
+	if err != nil {
+		return err
+	}
+	if err := unix.Access(device, unix.R_OK|unix.W_OK); err != nil {
+		return explainOpen(path, err)
+	}
+	if holder := findHolder(device, &status, os.Getpid()); holder != "" {
+		return busy(path, holder)
+	}
+	return nil
+}
+
+// resolve is done at each use: a by-id link follows its board to a new number.
+func resolve(path string) (device string, status unix.Stat_t, err error) {
+	if device, err = filepath.EvalSymlinks(path); err == nil {
 		err = unix.Stat(device, &status)
 	}
-	if err != nil {
-		return nil, explainOpen(path, err)
+	switch {
+	case err != nil:
+		err = explainOpen(path, err)
+	case status.Mode&unix.S_IFMT != unix.S_IFCHR:
+		err = notAPort(path)
 	}
-	if status.Mode&unix.S_IFMT != unix.S_IFCHR {
-		return nil, notAPort(path)
+	return device, status, err
+}
+
+func openOnce(path string, baud int) (Port, error) {
+	device, status, err := resolve(path)
+	if err != nil {
+		return nil, err
 	}
 	// Looked up first, because opening resets the board under whoever has it,
 	// and because most programs take no lock and root ignores one.
-	if holder := findHolder(device); holder != "" {
+	if holder := findHolder(device, &status, 0); holder != "" {
 		return nil, busy(path, holder)
 	}
 	// The library does not set close-on-exec, so no child may start until we have.
@@ -99,27 +122,58 @@ func claimDescriptors(device *unix.Stat_t) error {
 
 // findHolder names a process that has the device open, among those that this
 // user may look at.
-func findHolder(device string) string {
+func findHolder(device string, status *unix.Stat_t, exceptPID int) string {
 	processes, _ := os.ReadDir("/proc")
 	for _, process := range processes {
 		pid, err := strconv.Atoi(process.Name())
-		if err != nil {
+		if err != nil || pid == exceptPID {
 			continue
 		}
 		folder := filepath.Join("/proc", process.Name())
 		descriptors, _ := os.ReadDir(folder + "/fd")
 		for _, descriptor := range descriptors {
-			if target, _ := os.Readlink(folder + "/fd/" + descriptor.Name()); target != device {
+			if !leadsTo(folder+"/fd/"+descriptor.Name(), device, status) {
 				continue
 			}
 			if pid == os.Getpid() {
 				return "another board in this edgeclaw's config"
 			}
 			name, _ := os.ReadFile(folder + "/comm")
-			return fmt.Sprintf("%s (pid %d)", strings.TrimSpace(string(name)), pid)
+			// The second look is for a child that has become its program meanwhile.
+			if !isStartingChild(folder, string(name)) && leadsTo(folder+"/fd/"+descriptor.Name(), device, status) {
+				return fmt.Sprintf("%s (pid %d)", strings.TrimSpace(string(name)), pid)
+			}
 		}
 	}
 	return ""
+}
+
+// isStartingChild reports an edgeclaw's child between fork and exec, which for that
+// moment has copies of all its parent's descriptors.
+func isStartingChild(folder, name string) bool {
+	const flagsField, forkedNoExec = 6, 0x40 // counted from after the name
+	ownName, _ := os.ReadFile("/proc/self/comm")
+	stat, _ := os.ReadFile(folder + "/stat")
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if name != string(ownName) || len(fields) <= flagsField {
+		return false
+	}
+	flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
+	return flags&forkedNoExec != 0
+}
+
+// leadsTo compares devices, since a container has its own names for them.
+func leadsTo(descriptor, device string, status *unix.Stat_t) bool {
+	// Only likely files are looked at, because one on a dead network disk would hang.
+	if name, _ := os.Readlink(descriptor); name != device && !strings.HasPrefix(name, "/dev/") {
+		return false
+	}
+	var held unix.Stat_t
+	if unix.Stat(descriptor, &held) != nil || held.Mode&unix.S_IFMT != unix.S_IFCHR || held.Rdev != status.Rdev {
+		return false
+	}
+	// Each container numbers its own pseudo-terminals from 0.
+	return held.Dev == status.Dev || !strings.HasPrefix(device, "/dev/pts/")
 }
 
 func explainOpen(path string, err error) error {

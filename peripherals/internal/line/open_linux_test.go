@@ -56,6 +56,52 @@ func TestABusyPortsHolderIsNamed(t *testing.T) {
 	wantRefusal(t, path, peripherals.PortBusy, fmt.Sprintf("sleep (pid %d)", holder.Process.Pid))
 }
 
+func TestAHolderInAContainerIsKnownByItsDeviceAndNotItsName(t *testing.T) {
+	path, bwrap := newPort(t), testenv.Program(t, "bwrap", "bubblewrap")
+	container := []string{"--die-with-parent", "--bind", "/", "/", "--dev", "/dev", "--dev-bind", path, "/dev/board"}
+	if output, err := exec.Command(bwrap, append(container, "true")...).CombinedOutput(); err != nil {
+		testenv.Unsupported(t, "bubblewrap cannot run here: "+string(output))
+	}
+	hold := func(line ...string) {
+		testenv.Start(t, exec.Command(bwrap, append(container, line...)...)).Await("held")
+	}
+
+	hold(testenv.Program(t, "python3", "python3"), "-uc", `import os, signal, sys
+while os.ttyname(os.openpty()[1]) != sys.argv[1]: pass
+print("held"); signal.pause()`, path)
+	testenv.Must(t, Inspect(path))
+
+	hold("sh", "-c", "exec </dev/board; echo held; exec sleep 600")
+	if err := Inspect(path); err == nil || tools.AsError(err).Code != peripherals.PortBusy {
+		t.Errorf("a port that is held under another name gave %v", err)
+	}
+}
+
+func TestOnlyOurOwnChildBetweenForkAndExecIsNoHolder(t *testing.T) {
+	const script = `import os, sys
+if os.fork():
+    os.wait()
+else:
+    os.write(os.open("/proc/self/comm", os.O_WRONLY), sys.argv[2].encode())
+    os.open(sys.argv[1], os.O_RDWR | os.O_NOCTTY)
+    print("held", flush=True)
+    sys.stdin.read()`
+	ownName := strings.TrimSpace(string(testenv.Read(t, "/proc/self/comm")))
+	for name, holds := range map[string]bool{ownName: false, "screen": true} {
+		path := newPort(t)
+		command := exec.Command(testenv.Program(t, "python3", "python3"), "-c", script, path, name)
+		input, err := command.StdinPipe()
+		testenv.Must(t, err)
+		holder := testenv.Start(t, command)
+		holder.Await("held")
+		if err := Inspect(path); (err != nil) != holds {
+			t.Errorf("a forked %s gave %v", name, err)
+		}
+		input.Close()
+		holder.Wait()
+	}
+}
+
 func TestAForbiddenPortNamesTheGroupToJoin(t *testing.T) {
 	path := newPort(t)
 	testenv.Must(t, os.Chmod(path, 0))

@@ -11,7 +11,10 @@ import (
 )
 
 // The pipeline and the simulated Mega both rest on these facts.
-func TestTheRealBootloaderErasesByCountAndStopsShort(t *testing.T) {
+func TestSweepTheRealBootloaderErasesByCountAndStopsShort(t *testing.T) {
+	if !testenv.Thorough() {
+		t.Skip("make sweep runs it")
+	}
 	const page, limit, programArea = 256, 0x3c000, 0x3e000
 	old := bytes.Repeat([]byte{0x55}, programArea)
 	mega := avr.Start(t, avr.Mega(), old...)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -48,6 +49,9 @@ func (f *Finder) find() (Device, error) {
 		return f.last, nil
 	}
 	switch {
+	case len(fitting) == 0 && runtime.GOOS != "linux":
+		return Device{}, tools.Errorf(peripherals.PortMissing, "%s was not found, and looking on USB needs Linux", f.String()).
+			WithHint("set the board's path in config.toml to its port: `ls /dev/cu.*` lists them")
 	case len(fitting) == 0:
 		return Device{}, tools.Errorf(peripherals.PortMissing, "%s is not there", f.String()).
 			WithHint("check the board's cable (some only charge); `edgeclaw hardware discover` shows what is plugged in")

@@ -1,0 +1,3 @@
+package agent
+
+func ParsePlan(text string) (Plan, error) { return parsePlan(text) }

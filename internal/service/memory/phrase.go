@@ -1,0 +1,60 @@
+package memory
+
+import (
+	"bytes"
+	"strings"
+	"unicode"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/edgeclaw/edgeclaw/internal/names"
+	"github.com/edgeclaw/edgeclaw/internal/store"
+	"github.com/edgeclaw/edgeclaw/tools"
+)
+
+func (r record) contains(phrase string) bool {
+	fold := func(text string) string { return strings.Join(strings.Fields(strings.ToLower(text)), " ") }
+	return strings.Contains(fold(r.valueText()), fold(phrase))
+}
+
+// byPhrase refuses to choose among several, since the choice is of what to delete.
+func byPhrase(tx *bolt.Tx, who tools.Principal, phrase string) (match record, found bool, _ error) {
+	records := tx.Bucket([]byte(recordBucket))
+	if records == nil {
+		return match, false, nil
+	}
+	var keys []string
+	cursor, mayMatch := records.Cursor(), sieve(phrase)
+	for key, text := cursor.First(); key != nil && len(keys) < 5; key, text = cursor.Next() {
+		if !mayMatch(text) {
+			continue
+		}
+		r, _, err := store.Get[record](tx, recordBucket, key)
+		if err != nil {
+			return match, false, err
+		}
+		if r.visibleTo(who) && r.contains(phrase) {
+			match, keys = r, append(keys, names.Quote(r.Key))
+		}
+	}
+	if len(keys) > 1 {
+		return match, false, tools.Errorf(tools.InvalidArgs, "several memories contain %s, such as %s", names.Quote(phrase), strings.Join(keys, ", ")).
+			WithHint("nothing was changed; give a longer phrase, or the key")
+	}
+	return match, len(keys) == 1, nil
+}
+
+// sieve spares most records their parsing, for which every writer would wait. JSON leaves
+// a run of letters and digits as it is, unless it has a \u escape.
+func sieve(phrase string) (mayMatch func(stored []byte) bool) {
+	runs := bytes.FieldsFunc(bytes.ToLower([]byte(phrase)), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return func(stored []byte) bool {
+		folded := bytes.ToLower(stored)
+		for _, run := range runs {
+			if !bytes.Contains(folded, run) {
+				return bytes.Contains(stored, []byte(`\u`))
+			}
+		}
+		return true
+	}
+}
