@@ -1,0 +1,3 @@
+// Package packaging holds the files behind `make dist`, and their tests. Those
+// that need the built files run under `make disttest`.
+package packaging
