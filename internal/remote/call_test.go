@@ -152,7 +152,7 @@ func TestClocksMayDiffer(t *testing.T) {
 	for _, test := range []struct {
 		key  *signature.Key
 		ours time.Duration // ahead of the device's
-	}{{nil, -72 * time.Hour}, {nil, 72 * time.Hour}, {key, -10 * time.Minute}, {key, 72 * time.Hour}} {
+	}{{nil, -72 * time.Hour}, {nil, 72 * time.Hour}, {key, -10 * time.Minute}, {key, -30 * time.Second}, {key, 72 * time.Hour}} {
 		c := dial(t, broker.URL(), signedBy(test.key))
 		c.update("shed", func(d *device) { d.skew = test.ours })
 		wantText(t, c.Call(t.Context(), "shed", request("look", work{Text: "it"})), "shed did it")

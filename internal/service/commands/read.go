@@ -1,6 +1,8 @@
 package commands
 
 import (
+	"cmp"
+
 	"github.com/edgeclaw/edgeclaw/internal/shutdown"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -42,7 +44,7 @@ func (s *Service) admitRead(c Command, e *entry, board string) error {
 }
 
 func (s *Service) read(e *entry, request tools.Request, board string) tools.Reply {
-	err := s.checkFresh(e.ctx, e)
+	err := cmp.Or(s.checkFresh(e.ctx, e), s.checkSinceStart(e))
 	if err == nil {
 		var release func()
 		if release, err = s.slots.take(e.ctx, e.Tool+" "+board, readsAtOnce); err == nil {

@@ -191,13 +191,16 @@ func (s *Service) fenceIn() {
 	if !s.fence.Since.IsZero() || !s.options.ClockSettled() {
 		return
 	}
-	since := time.Now().UTC().Add(-time.Since(s.opened)) // the start, by the clock as it is now
+	since := s.startTime()
 	if s.epoch != 0 {
 		since = since.Add(clockLead)
 	}
 	s.fence, s.fenceUnsaved = fence{signerFormat, s.epoch, since}, true
 	s.wakeClerk()
 }
+
+// startTime is by the clock as it is now, which may have been set since.
+func (s *Service) startTime() time.Time { return time.Now().UTC().Add(-time.Since(s.opened)) }
 
 // awaitFence has the fence stored with no command to prompt it. Or the next start would
 // set a later one, and refuse what was sent while the device was off.
@@ -247,6 +250,17 @@ func (s *Service) checkFence(e *entry) error {
 		WithHint("it was not run now: look whether it took effect, then sign it after that time, with a new id").WithDetails(present())
 }
 
+// checkSinceStart is for a read, by a clock that has settled. Its signature is held
+// only in memory, so one from before the start may have been used.
+func (s *Service) checkSinceStart(e *entry) error {
+	start := s.startTime()
+	if e.Key == "" || !e.Signed.Before(start) {
+		return nil
+	}
+	return tools.Errorf(tools.Expired, "the read was signed at %s, before edgeclaw started here at %s", moment(e.Signed), moment(start)).
+		WithHint("it was not run now; sign it again").WithDetails(present())
+}
+
 func errSpent() error {
 	return tools.Errorf(tools.Busy, "this signature has been used, or a later one has taken its place").
 		WithHint("nothing was run this time; sign the request again for each sending")
@@ -254,5 +268,6 @@ func errSpent() error {
 
 func moment(at time.Time) string { return at.UTC().Format(time.RFC3339) }
 
-// present lets a sender see how far its clock is from the device's.
-func present() any { return map[string]string{"now": moment(time.Now())} }
+// present lets a sender see how far its clock is from the device's. In whole seconds, it
+// could still be before the start.
+func present() any { return map[string]time.Time{"now": time.Now().UTC().Truncate(time.Millisecond)} }

@@ -87,6 +87,24 @@ func TestASignedReadRunsOnceForEachSignatureAndWritesNothing(t *testing.T) {
 	})
 }
 
+func TestARestartDoesNotReviveASignedRead(t *testing.T) {
+	withKeys(t, func(t *testing.T, r *rig) {
+		read := signed(ann, r.command("a", "look", work{Say: "read"}))
+		r.take(read)
+		r.expectEffects("read")
+
+		r = r.restarted(0)
+		r.unsettled.Store(true)
+		r.take(read)
+		r.unsettled.Store(false)
+		time.Sleep(1500 * time.Millisecond)
+		expectText(t, r.expect("a", tools.Expired)[0].text, "sign it again", `"now":"2000-01-01T00:00:02.001Z"`)
+		r.expectEffects("")
+		r.take(signed(ann, read))
+		r.expectEffects("read")
+	})
+}
+
 func TestOnlyANewSignatureRunsWhatWasNotRun(t *testing.T) {
 	for name, refuse := range map[string]func(*rig, Command){
 		"denied": func(r *rig, c Command) { r.trust(false).take(c); r.expect("a", tools.Denied); r.trust(false, ann) },
