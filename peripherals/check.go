@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/history"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -23,7 +24,7 @@ func (j *job) awaitBoard(ctx context.Context) error {
 	deadline := time.Now().Add(seconds(j.args.WaitSeconds))
 	for !j.session.target.Route().Present && time.Now().Before(deadline) {
 		tools.Report(ctx, tools.Progress{Stage: "wait", Note: "plug in " + j.member.Name() + ", or press its reset button"})
-		if err := pause(ctx, 200*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, 200*time.Millisecond); err != nil {
 			return err
 		}
 	}

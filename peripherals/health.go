@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/console"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -82,7 +83,7 @@ func (m *member) await(ctx context.Context, output *console.Watch, patience time
 	defer cancel()
 	for !output.Matched() && ctx.Err() == nil {
 		_, _ = m.listen(ctx) // until it opens, there is nothing to match
-		_ = pause(ctx, 50*time.Millisecond)
+		_ = clock.Sleep(ctx, 50*time.Millisecond)
 	}
 	return output.Matched()
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -147,7 +148,7 @@ func (s *Set) drive(
 // fallBack makes a pin safe when it is due, or at once if the caller leaves.
 func (s *Set) fallBack(ctx context.Context, m *member, pin string, count int, due time.Time) error {
 	tools.Report(ctx, tools.Progress{Stage: "hold", Note: pin})
-	cut := pause(ctx, time.Until(due))
+	cut := clock.Sleep(ctx, time.Until(due))
 	ctx = context.WithoutCancel(ctx)
 	_, err := s.withPins(ctx, m, tools.Actuate, func() error {
 		if m.pins.writes[pin] != count {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -138,7 +139,7 @@ func (m *member) powerOn(ctx context.Context) error {
 func (m *member) cyclePower(ctx context.Context, off time.Duration) (note string, err error) {
 	if err = m.powerOff(ctx); err == nil {
 		time.Sleep(minPowerOff)
-		if err = pause(ctx, off-minPowerOff); err != nil {
+		if err = clock.Sleep(ctx, off-minPowerOff); err != nil {
 			err = fmt.Errorf("%s was switched on again early: %w", m.Name(), err)
 		}
 	}
@@ -162,7 +163,7 @@ func (m *member) awaitReturn(ctx context.Context, patience time.Duration) error 
 
 func (m *member) awaitPort(ctx context.Context, present bool, patience time.Duration) bool {
 	for deadline := time.Now().Add(patience); m.hasPort() != present; {
-		if !time.Now().Before(deadline) || pause(ctx, powerPoll) != nil {
+		if !time.Now().Before(deadline) || clock.Sleep(ctx, powerPoll) != nil {
 			return false
 		}
 	}

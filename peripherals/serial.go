@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/console"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -172,7 +173,7 @@ func (m *member) awaitOutput(ctx context.Context, patience time.Duration, done f
 		}
 		select {
 		case <-grown:
-			_ = pause(ctx, glancePeriod)
+			_ = clock.Sleep(ctx, glancePeriod)
 		case <-time.After(min(time.Until(deadline), console.LineSilence)):
 		case <-ctx.Done():
 		}

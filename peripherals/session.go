@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/converge"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -82,7 +83,7 @@ func (s *session) ensure(ctx context.Context) (err error) {
 		if err = s.open(ctx); err == nil {
 			break
 		}
-		if try == maxRetries || pause(ctx, reconnectPause) != nil {
+		if try == maxRetries || clock.Sleep(ctx, reconnectPause) != nil {
 			return unreachable{err}
 		}
 	}
@@ -144,14 +145,6 @@ func (s *session) Write(ctx context.Context, address uint32, unit []byte) error 
 		return converge.Unsure{Cause: err}
 	}
 	return err
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }
 
 // withLink runs use on an open link, and lets the board run again whatever happens.

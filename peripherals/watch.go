@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -86,7 +87,7 @@ func (s *Set) watch(ctx context.Context, m *member) {
 		case <-look:
 		case <-m.used:
 		case <-closed:
-			_ = pause(ctx, 100*time.Millisecond) // for the port's name to go too
+			_ = clock.Sleep(ctx, 100*time.Millisecond) // for the port's name to go too
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/edgeclaw/edgeclaw/internal/app"
 	"github.com/edgeclaw/edgeclaw/internal/client"
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -62,10 +63,8 @@ func (w *outboxWorker) run(ctx context.Context) error {
 			w.retryLater()
 		}
 		for due := false; !due; {
-			select {
-			case <-ctx.Done():
+			if clock.Sleep(ctx, outboxGlance) != nil {
 				return nil
-			case <-time.After(outboxGlance):
 			}
 			due = !w.retryAt.IsZero() && !time.Now().Before(w.retryAt) || !w.left.Running && !w.changed().Equal(seen)
 		}

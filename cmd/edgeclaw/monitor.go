@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/remote"
 	"github.com/edgeclaw/edgeclaw/internal/tty"
@@ -103,10 +104,7 @@ func (m *monitor) run(ctx context.Context) error {
 			m.noteState(tools.AsError(err).Message + "; waiting for it")
 			rest = time.Second
 		}
-		select {
-		case <-time.After(rest):
-		case <-ctx.Done():
-		}
+		_ = clock.Sleep(ctx, rest) // the loop looks at ctx
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/service/approvals"
 	"github.com/edgeclaw/edgeclaw/internal/tty"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -114,10 +115,7 @@ func (t *terminal) approve(ctx context.Context, action tools.Action) (bool, erro
 	approved, interrupted := t.ask(ctx, question(action))
 	if interrupted && ctx.Err() == nil { // Ctrl-C came as a key, and is meant for the whole command
 		_ = unix.Kill(os.Getpid(), unix.SIGINT)
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second): // the signal is ignored
-		}
+		_ = clock.Sleep(ctx, time.Second) // it runs out only if the signal is ignored
 	}
 	return approved, ctx.Err()
 }

@@ -10,6 +10,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgeclaw/edgeclaw/internal/channel/mqtt"
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/config"
 	"github.com/edgeclaw/edgeclaw/internal/service/approvals"
 	"github.com/edgeclaw/edgeclaw/internal/service/outbox"
@@ -163,9 +164,7 @@ func (a *App) replyToAnswer(ctx context.Context, reply tools.Reply) {
 		if err == nil {
 			return
 		}
-		select {
-		case <-time.After(answerRetry):
-		case <-ctx.Done():
+		if clock.Sleep(ctx, answerRetry) != nil {
 			a.options.Logger.Warn("the reply to an answer on the approve topic was not sent", "error", err)
 			return
 		}

@@ -5,17 +5,15 @@ import (
 	"time"
 )
 
-// Sleep waits for span, unless ctx ends first: then it returns why.
+// Sleep waits for span, or until ctx ends, and returns ctx.Err().
 func Sleep(ctx context.Context, span time.Duration) error {
-	if span <= 0 { // under synctest, many timers that are due at birth crash the race detector: go.dev/issue/78156
-		return context.Cause(ctx)
+	if span > 0 { // under synctest, many timers that are due at birth crash the race detector: go.dev/issue/78156
+		select {
+		case <-time.After(span):
+		case <-ctx.Done():
+		}
 	}
-	select {
-	case <-time.After(span):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return ctx.Err()
 }
 
 // Earliest takes the zero time for never.

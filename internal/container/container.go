@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/excerpt"
 	"github.com/edgeclaw/edgeclaw/internal/sandbox"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -104,10 +105,7 @@ func (e Engine) Run(ctx context.Context, job Job) (exitCode int, err error) {
 	finished := context.AfterFunc(ctx, func() {
 		defer killEngine()
 		if tether.Close(); job.Script != "" {
-			select {
-			case <-engineLife.Done():
-			case <-time.After(engineGrace):
-			}
+			_ = clock.Sleep(engineLife, engineGrace)
 		}
 		gone <- job.Running != "" || e.remove(engine, name)
 	})

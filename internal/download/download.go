@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/netguard"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -130,10 +131,8 @@ func (t *transfer) complete(ctx context.Context) error {
 			pause = min(max(pause, busy.wait), longestPause)
 		}
 		tools.Report(ctx, tools.Progress{Stage: "download", Done: len(t.held.data), Note: cause.Message + "; trying again in " + pause.String()})
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

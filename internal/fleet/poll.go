@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/remote"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -41,7 +42,7 @@ func ask(ctx context.Context, network Network, group string, members map[string]
 		each(devices, maxCalls, func(device string) {
 			reply, err := network.Call(ctx, device, call)
 			// A busy broker can be late with the status that a call goes by, and we have seen it.
-			for err != nil && tools.AsError(err).Code == remote.Offline && members[device].announced && pause(ctx) {
+			for err != nil && tools.AsError(err).Code == remote.Offline && members[device].announced && clock.Sleep(ctx, pollInterval) == nil {
 				reply, err = network.Call(ctx, device, call)
 			}
 			if err == nil {
@@ -70,15 +71,6 @@ func ask(ctx context.Context, network Network, group string, members map[string]
 	}
 	workers.Wait()
 	return p.replies, err
-}
-
-func pause(ctx context.Context) (whole bool) {
-	select {
-	case <-time.After(pollInterval):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // takeFromGroup leaves a member whose clock is ahead to a call of its own, which allows for that.

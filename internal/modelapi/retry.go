@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -63,10 +64,8 @@ func (s *Server) send(ctx context.Context, e exchange) error {
 		tools.Report(ctx, tools.Progress{
 			Stage: waitStage, Note: fmt.Sprintf("%v; retry %d of %d in %v", err, retry, s.options.Retries, wait.Round(100*time.Millisecond)),
 		})
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, wait) != nil {
 			return stopped(ctx)
-		case <-time.After(wait):
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 )
 
 // ErrMemory is how a command ends that held more than [Command.Memory].
@@ -26,10 +28,8 @@ func (f family) outgrows(ctx context.Context, limit int64) bool {
 			return true
 		}
 		pause, before = nextPause(pause, time.Since(began), now-before, limit-now), now
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, pause) != nil {
 			return false
-		case <-time.After(pause):
 		}
 	}
 }

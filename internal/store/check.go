@@ -13,6 +13,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -99,13 +100,8 @@ func (s *Store) MarkRunning() {
 // Damage that it finds is from then on [Store.Damage].
 func (s *Store) CheckRest(ctx context.Context) {
 	const headStart = time.Second // for what the process was started to do, on one core and a slow card
-	if !s.brief {
-		return
-	}
-	select {
-	case <-time.After(headStart):
+	if s.brief && clock.Sleep(ctx, headStart) == nil {
 		_, _ = s.check(ctx) // what it cannot check now, the next snapshot does
-	case <-ctx.Done():
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -120,10 +121,7 @@ func (s *sending) run(ctx context.Context) (stageResult, error) {
 				WithHint("`edgeclaw doctor` there checks its disk"))
 		}
 		if mayPass(err) {
-			select {
-			case <-time.After(firstPause << setbacks):
-			case <-ctx.Done():
-			}
+			_ = clock.Sleep(ctx, firstPause<<setbacks) // the exchange looks at ctx
 		}
 		state, err = s.exchange(ctx, question)
 	}

@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 )
 
 const (
@@ -34,10 +36,8 @@ func watch(ctx context.Context, allocated func() uint64, trim func()) {
 		if due {
 			wait = quietTime
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, wait) != nil {
 			return
-		case <-time.After(wait):
 		}
 		now := allocated()
 		if due && now-last < quietBytes {

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -94,9 +95,7 @@ func (w *Workspace) lock(ctx context.Context, root *os.Root) (unlock func(), _ e
 	}
 	// Any other error is from a file system with no such locks.
 	for errors.Is(syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
-		select {
-		case <-time.After(5 * time.Millisecond):
-		case <-ctx.Done():
+		if clock.Sleep(ctx, 5*time.Millisecond) != nil {
 			unlock()
 			return nil, tools.Errorf(tools.Busy, "another process has the workspace locked, so nothing was changed").
 				WithHint("try again when it has finished; lslocks names it")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/stk500v1"
@@ -65,7 +66,7 @@ func (b bridged) Connect(ctx context.Context, _ peripherals.Purpose) (_ peripher
 }
 
 func (b bridged) greet(ctx context.Context, wire *line.Line, patience time.Duration) (_ bootloader, heard []byte, err error) {
-	if err := line.Pause(ctx, startTime); err != nil {
+	if err := clock.Sleep(ctx, startTime); err != nil {
 		return nil, nil, err
 	}
 	wire.Drain()

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/avr109"
-	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -117,7 +117,7 @@ func (b native) touch(ctx context.Context) error {
 	_ = wire.SetDTR(false) // closing drops it too
 	// Held open, the old port would keep its name from the new one.
 	_ = b.jack.Close()
-	return line.Pause(ctx, touchTime)
+	return clock.Sleep(ctx, touchTime)
 }
 
 func (b native) greet(ctx context.Context) (*avr109.Bootloader, error) {
@@ -152,7 +152,7 @@ func (b native) runsSketch() bool {
 // poll reports whether holds became true in time.
 func poll(ctx context.Context, holds func() bool) bool {
 	for deadline := time.Now().Add(usbPatience); !holds(); {
-		if time.Now().After(deadline) || line.Pause(ctx, usbPoll) != nil {
+		if time.Now().After(deadline) || clock.Sleep(ctx, usbPoll) != nil {
 			return false
 		}
 	}

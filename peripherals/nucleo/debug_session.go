@@ -7,9 +7,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/gdb"
-	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -75,7 +75,7 @@ func (s *debugSession) dial(ctx context.Context) (net.Conn, error) {
 		switch {
 		case err == nil:
 			return conn, nil
-		case errors.Is(err, syscall.ECONNREFUSED) && tries <= 10 && line.Pause(limited, 100*time.Millisecond) == nil:
+		case errors.Is(err, syscall.ECONNREFUSED) && tries <= 10 && clock.Sleep(limited, 100*time.Millisecond) == nil:
 			continue
 		case ctx.Err() != nil:
 			return nil, ctx.Err()

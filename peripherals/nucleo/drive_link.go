@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/peripherals"
-	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -70,7 +70,7 @@ func (l *driveLink) Write(ctx context.Context, address uint32, data []byte) erro
 		}
 	}
 	if err == nil {
-		err = line.Pause(ctx, l.way.timing.halt)
+		err = clock.Sleep(ctx, l.way.timing.halt)
 	}
 	if err != nil {
 		abandonCopy(file)
@@ -166,7 +166,7 @@ func (l *driveLink) awaitReturn(ctx context.Context) (driveView, error) {
 			pause = timing.remount
 			_ = l.volume.release(ctx) // attach tries again
 		}
-		if err := line.Pause(ctx, pause); err != nil {
+		if err := clock.Sleep(ctx, pause); err != nil {
 			return driveView{}, err
 		}
 		var view driveView

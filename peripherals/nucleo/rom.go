@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/an3155"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
@@ -105,7 +106,7 @@ func (l *romLink) enter(ctx context.Context) error {
 			if err := w.pins.pulseReset(l.wire, func() { l.wire.Drain() }); err != nil {
 				return err
 			}
-			if err := line.Pause(ctx, time.Duration(round)*romStartTime); err != nil {
+			if err := clock.Sleep(ctx, time.Duration(round)*romStartTime); err != nil {
 				return err
 			}
 		}

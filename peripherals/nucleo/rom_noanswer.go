@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
@@ -16,7 +17,7 @@ import (
 func (w *romWay) explainNoAnswer(ctx context.Context, wire *line.Line, heard []byte) error {
 	_ = wire.SetMode(w.jack.ConsoleBaud, false) // a port that has gone is silent
 	wire.Drain()
-	if err := line.Pause(ctx, time.Second); err != nil {
+	if err := clock.Sleep(ctx, time.Second); err != nil {
 		return err
 	}
 	printed := wire.Drain()

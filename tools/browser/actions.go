@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/netguard"
 	"github.com/edgeclaw/edgeclaw/tools"
 	"github.com/edgeclaw/edgeclaw/tools/browser/internal/cdp"
@@ -97,7 +98,8 @@ func (b *Browser) act(ctx context.Context, a actionArgs) (outcome result, err er
 		outcome, err = b.wait(ctx, waitArgs{a.Selector, a.Text, *cmp.Or(a.Wait, &timeout)})
 	case a.Action == "wait":
 		outcome, err = b.onPage(ctx, milliseconds(*a.Wait)+actionTimeout, acting(func(ctx context.Context, _ *tab) (result, error) {
-			return nil, pause(ctx, milliseconds(*a.Wait))
+			_ = clock.Sleep(ctx, milliseconds(*a.Wait))
+			return nil, context.Cause(ctx)
 		}))
 	default:
 		outcome, err = b.onPage(ctx, actionTimeout, a.plan())

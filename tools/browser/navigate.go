@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/netguard"
 	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -126,8 +127,8 @@ func (t *tab) awaitLoad(ctx context.Context) error {
 		} else if ready == "complete" && !t.latest().loading || time.Since(parsed) > stragglers {
 			return nil
 		}
-		if err := pause(ctx, pollInterval); err != nil {
-			return err
+		if clock.Sleep(ctx, pollInterval) != nil {
+			return context.Cause(ctx)
 		}
 	}
 }

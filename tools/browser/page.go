@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -101,8 +102,8 @@ func waitFor(selector, text string, limit time.Duration) action {
 				return nil, tools.Errorf(tools.Timeout, "%s did not appear in %v", strings.Join(words, " with "), limit).
 					WithHint("browser_read_page shows what is there").WithDetails(outcome)
 			}
-			if err := pause(ctx, 2*pollInterval); err != nil {
-				return nil, err
+			if clock.Sleep(ctx, 2*pollInterval) != nil {
+				return nil, context.Cause(ctx)
 			}
 		}
 	}

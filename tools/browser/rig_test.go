@@ -24,6 +24,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/netguard"
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -211,7 +212,7 @@ func startRemote() string {
 		if port, _, ok := strings.Cut(string(text), "\n"); ok {
 			return "http://127.0.0.1:" + port
 		}
-		must(pause(ctx, pollInterval))
+		must(clock.Sleep(ctx, pollInterval))
 	}
 }
 

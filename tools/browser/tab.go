@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/tools"
 	"github.com/edgeclaw/edgeclaw/tools/browser/internal/cdp"
 	"github.com/edgeclaw/edgeclaw/tools/browser/internal/chromium"
@@ -233,7 +234,7 @@ func (t *tab) responds() bool {
 // retry repeats what the browser refuses, as it does between one document and the next.
 func retry(ctx context.Context, try func() error) (err error) {
 	for range 40 {
-		if err = try(); !refused(err) || pause(ctx, pollInterval) != nil {
+		if err = try(); !refused(err) || clock.Sleep(ctx, pollInterval) != nil {
 			break
 		}
 	}
@@ -243,13 +244,4 @@ func retry(ctx context.Context, try func() error) (err error) {
 func refused(err error) bool {
 	_, is := errors.AsType[*cdp.Error](err)
 	return is
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/jsonrpc"
 	"github.com/edgeclaw/edgeclaw/internal/jsontext"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -153,12 +154,7 @@ func (s *session) startWatching(join func(*watch)) {
 }
 
 func (s *session) watchTools() {
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-time.After(watchInterval):
-		}
+	for clock.Sleep(s.ctx, watchInterval) == nil {
 		if len(s.watch.notices()) == 0 || s.watch.isAt(s.Backend.Revision()) {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/netguard"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -137,10 +138,8 @@ func (c *conversation) follow(ctx context.Context, last *result) (*result, error
 			told = news
 			tools.Report(ctx, news)
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, pause) != nil {
 			return c.giveUp(ctx, last)
-		case <-time.After(pause):
 		}
 		poll, stop := context.WithTimeout(ctx, pollTimeout)
 		next, _, err := c.ask(poll, c.route.get(last.Task))

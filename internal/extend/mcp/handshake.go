@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/jsonrpc"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -144,7 +145,7 @@ func (s *session) listen() {
 			if isRefusal(err) {
 				return
 			}
-			pause(s.life, wait)
+			_ = clock.Sleep(s.life, wait)
 		}
 	})
 }

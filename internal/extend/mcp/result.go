@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/excerpt"
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/plaintext"
@@ -84,7 +85,7 @@ func (s *session) callTool(ctx context.Context, tool *foreignTool, args json.Raw
 				WithHint("give all that it needs as arguments")
 		}
 		params["requestState"] = *o.RequestState // with which the server goes on where it was
-		pause(ctx, time.Duration(round)*100*time.Millisecond)
+		_ = clock.Sleep(ctx, time.Duration(round)*100*time.Millisecond)
 	}
 	return outcome{}, tools.Errorf(tools.Interrupted, "it put the call off %d times", maxRounds)
 }

@@ -159,15 +159,6 @@ func (s *server) close() {
 	s.workers.Wait()
 }
 
-func pause(ctx context.Context, length time.Duration) {
-	timer := time.NewTimer(length)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-}
-
 func (s *server) blame(err error) *tools.Error {
 	return tools.AsError(fmt.Errorf("the MCP server %s: %w", s.Name, err))
 }

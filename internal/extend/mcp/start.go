@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/jsonrpc"
 )
 
@@ -119,7 +120,7 @@ func (s *server) watch(live *session) {
 			return
 		case <-live.announced:
 			s.relist(live.life, live)
-			pause(live.life, relistPause)
+			_ = clock.Sleep(live.life, relistPause)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/sse"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -49,7 +50,7 @@ func (r *remote) awaitInStream(ctx context.Context, body io.Reader, id json.RawM
 		if _, ours := errors.AsType[*tools.Error](err); ours || stream.LastID == "" || r.session.stateless() || fruitless == maxResumes || ctx.Err() != nil {
 			return cutOff(err)
 		}
-		pause(ctx, min(max(stream.Retry, minRetry), maxRetry)<<fruitless)
+		_ = clock.Sleep(ctx, min(max(stream.Retry, minRetry), maxRetry)<<fruitless)
 		before := stream.LastID
 		if err = r.get(ctx, stream, take); err != nil && tools.AsError(err).Code != tools.TooLarge {
 			err = nil // whatever kept us from the stream, it is the answer that is lost

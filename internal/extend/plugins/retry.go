@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -29,10 +30,8 @@ func retry(ctx context.Context, d *descriptor, try attempt) (json.RawMessage, er
 			return nil, err
 		}
 		tools.Report(ctx, tools.Progress{Stage: "retrying", Done: made, Total: d.attempts, Note: err.Error()})
-		select {
-		case <-ctx.Done():
-			return nil, fmt.Errorf("%s was not tried again: %w", d.toolName(), ctx.Err())
-		case <-time.After(min(firstPause<<(made-1), longestPause)):
+		if err := clock.Sleep(ctx, min(firstPause<<(made-1), longestPause)); err != nil {
+			return nil, fmt.Errorf("%s was not tried again: %w", d.toolName(), err)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental/sysfs"
 	"github.com/tetratelabs/wazero/sys"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/excerpt"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -176,11 +177,7 @@ func after(text string) string {
 }
 
 func sleep(ctx context.Context, duration time.Duration) {
-	timer := time.NewTimer(duration)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
+	if clock.Sleep(ctx, duration) != nil {
 		// Returning would tell the module that the time had passed. wazero recovers this.
 		panic(sys.NewExitError(sys.ExitCodeContextCanceled))
 	}

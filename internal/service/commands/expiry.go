@@ -21,8 +21,8 @@ func (s *Service) checkFresh(ctx context.Context, e *entry) error {
 				WithHint("nothing was run; let the host reach an NTP server and send it again, or leave out expires if it is not signed").
 				WithDetails(map[string]bool{"clock_unset": true})
 		}
-		if err := clock.Sleep(ctx, time.Second); err != nil {
-			return err
+		if clock.Sleep(ctx, time.Second) != nil {
+			return context.Cause(ctx)
 		}
 	}
 	return cmp.Or(stale(e.expiry()), s.checkSigned(e.Key, e.Signed, e.expiry()))

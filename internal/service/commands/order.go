@@ -59,10 +59,8 @@ func (o *order) stepBack(ctx context.Context, t *ticket) error {
 		return nil
 	}
 	// Commands that are approved together must not race.
-	if o.followsOneAside(t) {
-		if err := clock.Sleep(ctx, headStart); err != nil {
-			return err
-		}
+	if o.followsOneAside(t) && clock.Sleep(ctx, headStart) != nil {
+		return context.Cause(ctx)
 	}
 	o.change(func() { t.aside, t.granted = false, make(chan struct{}) })
 	return o.await(ctx, t)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
@@ -16,15 +17,7 @@ const (
 // awaitRetry sits out the back-off if the attempt that failed should have another.
 func (s *Scheduler) awaitRetry(ctx context.Context, u *run, code tools.Code) bool {
 	pause, again := s.planRetry(ctx, u, code)
-	if !again {
-		return false
-	}
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
-	}
+	return again && clock.Sleep(ctx, pause) == nil
 }
 
 func (s *Scheduler) planRetry(ctx context.Context, u *run, code tools.Code) (pause time.Duration, again bool) {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/internal/service/workflow"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -65,11 +66,7 @@ func (w *watch) start(daemon context.Context, f *firing, finished chan<- bool) {
 		saved := w.perform(ctx, f)
 		// A pin does not say again that it has cleared, and a pump may wait to be stopped.
 		for !saved && f.clears && f.phase.CompareAndSwap(begun, preparing) {
-			select {
-			case <-ctx.Done():
-			case <-time.After(retryPause):
-				saved = w.perform(ctx, f)
-			}
+			saved = clock.Sleep(ctx, retryPause) == nil && w.perform(ctx, f)
 		}
 		finished <- saved
 	}()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/peripherals/internal/line"
 )
@@ -70,7 +71,7 @@ func Unstick(ctx context.Context, wire *line.Line, pageSize int) error {
 		return err
 	}
 	defer wire.Drain()
-	return line.Pause(ctx, 100*time.Millisecond)
+	return clock.Sleep(ctx, 100*time.Millisecond)
 }
 
 // Identity is what the bootloader claimed when it answered.

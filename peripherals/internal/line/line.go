@@ -144,18 +144,6 @@ func (l *Line) gone() error {
 		WithHint("check the cable and the board's power")
 }
 
-// Pause waits for d, or until ctx ends.
-func Pause(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // Port is a serial port. Read blocks until there is data or the port is closed.
 type Port interface {
 	io.ReadWriteCloser

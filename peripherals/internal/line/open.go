@@ -17,6 +17,7 @@ import (
 	"go.bug.st/serial"
 	"golang.org/x/sys/unix"
 
+	"github.com/edgeclaw/edgeclaw/internal/clock"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -37,7 +38,7 @@ func Open(ctx context.Context, path string, baud int) (Port, error) {
 		if attempt == 10 || code != peripherals.PortBusy && code != peripherals.PortDenied {
 			return nil, err
 		}
-		if err := Pause(ctx, 100*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}
