@@ -28,7 +28,7 @@ func listPackages(t *testing.T, format string) (rows [][]string) {
 
 func TestImportsPointOneWay(t *testing.T) {
 	const (
-		leaves = `internal/(names|plaintext|tomlfile|clock|shutdown|childenv|jsontext|excerpt|markup|jsonrpc|sse|mask|sorting|trim|signature|systemd|tty)`
+		leaves = `internal/(names|plaintext|tomlfile|clock|shutdown|childenv|jsontext|excerpt|markup|jsonrpc|sse|mask|sorting|trim|signature|systemd|procstat|tty)`
 		guards = `internal/(workspace|sandbox|netguard|download)`
 	)
 	// The first rule whose package matches says what of ours it may import.

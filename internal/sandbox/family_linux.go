@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"fmt"
 	"iter"
 	"math/rand/v2"
@@ -10,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/edgeclaw/edgeclaw/internal/procstat"
 )
 
 // markLimit is a resource limit that every child inherits and that Linux has
@@ -80,6 +81,5 @@ func (f family) members() iter.Seq[int] {
 // running is false for a process that has ended, collected or not.
 func running(pid int) bool {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	afterName := stat[bytes.LastIndexByte(stat, ')')+1:]
-	return err == nil && !bytes.HasPrefix(afterName, []byte(" Z"))
+	return err == nil && procstat.Parse(stat).State != procstat.Zombie
 }

@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+
+	"github.com/edgeclaw/edgeclaw/internal/procstat"
 )
 
 func newDiskMeter() func() bool { return diskMeter(os.DirFS("/proc/self")) }
@@ -34,8 +36,7 @@ func waitsForDisk(process fs.FS) bool {
 	threads, _ := fs.ReadDir(process, "task")
 	for _, thread := range threads {
 		text, _ := fs.ReadFile(process, "task/"+thread.Name()+"/stat") // it may have just ended
-		// The state follows the program's name, which is in brackets and may hold some.
-		if stat := string(text); strings.HasPrefix(stat[strings.LastIndexByte(stat, ')')+1:], " D") {
+		if procstat.Parse(text).State == procstat.DiskWait {
 			return true
 		}
 	}

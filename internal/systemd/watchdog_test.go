@@ -102,10 +102,10 @@ func TestOnlyADiskCountsAsBusy(t *testing.T) {
 		io, stat string
 		want     bool
 	}{
-		{"wchar: 2\nread_bytes: 0\nwrite_bytes: 0\n", "7 (a) D b) S 1", false},
-		{"wchar: 2\nread_bytes: 0\nwrite_bytes: 512\n", "7 (edgeclaw) S 1", true},
-		{"wchar: 2\nread_bytes: 512\nwrite_bytes: 512\n", "7 (edgeclaw) S 1", true},
-		{"wchar: 2\nread_bytes: 512\nwrite_bytes: 512\n", "7 (edgeclaw) D 1", true},
+		{"wchar: 2\nread_bytes: 0\nwrite_bytes: 0\n", "7 (a) D b) S 1 7 7 0 -1 4194304", false},
+		{"wchar: 2\nread_bytes: 0\nwrite_bytes: 512\n", "7 (edgeclaw) S 1 7 7 0 -1 4194304", true},
+		{"wchar: 2\nread_bytes: 512\nwrite_bytes: 512\n", "7 (edgeclaw) S 1 7 7 0 -1 4194304", true},
+		{"wchar: 2\nread_bytes: 512\nwrite_bytes: 512\n", "7 (edgeclaw) D 1 7 7 0 -1 4194304", true},
 		{"wchar: 2\nread_bytes: 512\nwrite_bytes: 512\n", "", false},
 	} {
 		process["io"].Data, process["task/7/stat"].Data = []byte(step.io), []byte(step.stat)

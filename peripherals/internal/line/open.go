@@ -1,7 +1,6 @@
 package line
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/edgeclaw/edgeclaw/internal/clock"
+	"github.com/edgeclaw/edgeclaw/internal/procstat"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -152,15 +152,9 @@ func findHolder(device string, status *unix.Stat_t, exceptPID int) string {
 // isStartingChild reports an edgeclaw's child between fork and exec, which for that
 // moment has copies of all its parent's descriptors.
 func isStartingChild(folder, name string) bool {
-	const flagsField, forkedNoExec = 6, 0x40 // counted from after the name
 	ownName, _ := os.ReadFile("/proc/self/comm")
 	stat, _ := os.ReadFile(folder + "/stat")
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if name != string(ownName) || len(fields) <= flagsField {
-		return false
-	}
-	flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
-	return flags&forkedNoExec != 0
+	return name == string(ownName) && procstat.Parse(stat).Forked
 }
 
 // leadsTo compares devices, since a container has its own names for them.
