@@ -148,6 +148,11 @@ async function edgeclaw(request, parameters) {
           if (node.src && (node.localName === 'frame' || node.contentDocument)) html += `<frame src="${escape(node.src)}">`;
           return;
         }
+        if (node.matches('input,textarea,select')) { // its attributes have only what it began with
+          const value = node.type === 'password' ? '' : node.selectedOptions ? [...node.selectedOptions].map(o => o.label).join(' ') : node.value;
+          html += node.localName === 'input' ? `<input type="${node.type}" value="${escape(value)}"${node.checked ? ' checked' : ''}>` : `<textarea>${escape(value)}</textarea>`;
+          return;
+        }
         html += `<${node.localName}${[...node.attributes].filter(a => kept.test(a.name) && a.value.length < 2000).map(a => ` ${a.name}="${escape(a.value)}"`).join('')}>`;
         for (const child of childrenOf(node)) walk(child);
         if (node.localName !== 'br') html += `</${node.localName}>`;

@@ -36,6 +36,11 @@ func TestSweepRenderGivesWhatIsShown(t *testing.T) {
 		if want := `<body><p id="late">41 percent</p><div id="host"><h2>&#60;shadow></h2><slot>slotted</slot></div>`; err != nil || got.Truncated || !strings.Contains(got.HTML, want) {
 			u.Errorf("Render gave %.500q, %v", got.HTML, err)
 		}
+		got, err = u.Render(u.Context(), RenderRequest{URL: page(`<input id=a value=1><input type=password value=secret><select id=b><option>off<option>on</select>
+			<script>a.value = 41; b.value = 'on'</script>`)})
+		if want := `<input type="text" value="41"><input type="password" value=""><textarea>on</textarea>`; !strings.Contains(got.HTML, want) {
+			u.Errorf("a form gave %.500q, %v", got.HTML, err)
+		}
 		if got, err := u.Render(u.Context(), RenderRequest{URL: page(`<pre id=p hidden></pre><script>p.append('x\n'.repeat(6e5)); p.hidden = false; p.style.contentVisibility = 'hidden'</script>`)}); !got.Truncated {
 			u.Errorf("a long page is not said to be cut: %v", err)
 		}

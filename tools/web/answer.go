@@ -174,6 +174,8 @@ func (c *content) setPage(page readable.Page, limit int) {
 		c.Truncated, c.Note = true, tooLong
 	} else if page.Text == "" {
 		c.Note = noText
+	} else if page.Around > 0 {
+		c.Note = fmt.Sprintf(`%d bytes of text round the main content are left out; web_fetch with "raw" gives the whole page`, page.Around)
 	}
 }
 

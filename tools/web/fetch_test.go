@@ -91,6 +91,22 @@ func TestCharsets(t *testing.T) {
 	}
 }
 
+func TestAnArchiveIsSavedAsItWasServed(t *testing.T) {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(packer, "a tar file")
+	packer.Close()
+	workspace := t.TempDir()
+	r := newRig(t, Options{Workspace: workspace}, serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		_, _ = w.Write(packed.Bytes())
+	}))
+	r.call("web_fetch", `{"url":"http://a.test/f.tar.gz","save_as":"f.tar.gz"}`)
+	if saved := testenv.Read(t, filepath.Join(workspace, "f.tar.gz")); !bytes.Equal(saved, packed.Bytes()) {
+		t.Errorf("the file holds %q", saved)
+	}
+}
+
 func TestBadAnswersEnd(t *testing.T) {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)

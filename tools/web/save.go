@@ -25,6 +25,7 @@ func (f *family) save(ctx context.Context, x exchange, path string) (result fetc
 		return result, err
 	}
 	defer spool.Close()
+	x.header.Set("Accept-Encoding", "identity") // or a .tar.gz that is labelled as gzip would be unpacked
 	var a answer
 	var size int64
 	hash := sha256.New()

@@ -18,6 +18,9 @@ const (
 	maxTitle  = 300
 	maxLink   = 500
 	maxIndent = 24
+	// maxAround is how much text round an article is kept with it. So little may be a
+	// device's readings, or a question to which the article is the answer.
+	maxAround = 2000
 )
 
 // Page is what a page says.
@@ -27,6 +30,8 @@ type Page struct {
 	Omitted int
 	// Cut is set when the page was too long to be read to its end.
 	Cut bool
+	// Around counts the bytes of text that were left out round the main content.
+	Around int
 }
 
 // Read reads HTML that came from address. scripted says that its scripts have run.
@@ -41,21 +46,26 @@ func Read(source string, address *url.URL, scripted bool) Page {
 	if len(base.EscapedPath()) > maxLink { // no link from it would be short enough to show
 		base = &url.URL{}
 	}
-	render := func(n *node, furniture int32) output {
-		w := &writer{base: base, linked: map[digest]bool{digestOf(here.String()): true}, furniture: furniture}
+	render := func(n, without *node, furniture int32) output {
+		w := &writer{base: base, linked: map[digest]bool{digestOf(here.String()): true}, furniture: furniture, without: without}
 		w.children(n)
-		t.cut = t.cut || w.full()
 		return w.out
 	}
-	content := cmp.Or(t.best, t.root)
-	text := render(content, content.prose/2)
+	content, around := cmp.Or(t.best, t.root), 0
+	if t.best != nil {
+		rest := render(t.root, t.best, t.root.prose/2)
+		if around = rest.Len(); around > 0 && around <= maxAround && t.best.rank < declaredMain {
+			content, around = t.root, 0
+		}
+	}
+	text := render(content, nil, content.prose/2)
 	if text.Len() == 0 { // a page of nothing but navigation
-		text = render(t.root, -1)
+		text, around = render(t.root, nil, -1), 0
 	}
 	var title writer
 	title.words(t.title)
 	kept := text.String()
-	return Page{Title: plaintext.Shorten(title.out.String(), maxTitle), Text: kept, Omitted: text.Len() - len(kept), Cut: t.cut}
+	return Page{Title: plaintext.Shorten(title.out.String(), maxTitle), Text: kept, Omitted: text.Len() - len(kept), Cut: t.cut || text.Len() > maxText, Around: around}
 }
 
 // writer holds back spaces, line breaks and marks until a word follows them.
@@ -65,6 +75,7 @@ type writer struct {
 	linked map[digest]bool
 	// furniture with more prose than this is wrongly labelled, and is kept.
 	furniture int32
+	without   *node
 
 	breaks         int
 	space          bool
@@ -123,7 +134,7 @@ func (w *writer) words(text string) {
 }
 
 func (w *writer) skips(n *node) bool {
-	return n.hidden || n.furniture && n.prose <= w.furniture || w.full()
+	return n.hidden || n == w.without || n.furniture && n.prose <= w.furniture || w.full()
 }
 
 func (w *writer) children(n *node) {
@@ -145,6 +156,8 @@ func (w *writer) node(n *node) {
 		w.pointer("frame", n.text)
 	case tag == "meta":
 		w.pointer("redirects to", n.text)
+	case in(" input select textarea ", tag):
+		w.field(n)
 	case tag == "a":
 		w.link(n)
 	case in(" code kbd samp tt ", tag) && !strings.HasSuffix(w.opening, "`"):

@@ -15,28 +15,32 @@ func read(source string) Page {
 
 func TestAPageBecomesText(t *testing.T) {
 	for source, want := range map[string]string{
-		"<H1>Pump</H1>\r\n<p>It <b>runs</b>\r\n at&nbsp;5&#8239;V &amp; 2&deg;<p>Next<br>line":                        "# Pump\n\nIt runs at 5 V & 2°\n\nNext\nline",
-		"<script>a='<p>no'</script><style>p{}</style><p hidden>no</p><svg><title/>no</svg>yes":                        "yes",
-		"<header>Site</header><nav>Home</nav><p>The whole story is here.</p><footer>Us</footer>":                      "The whole story is here.",
-		"<p>Cookies</p><main><header><h2>Title</h2></header>Story</main>":                                             "## Title\n\nStory",
-		"<article>first</article><article>other</article>":                                                            "first\n\nother",
-		"<nav><a href=/x>Home</a><p>This was never closed.":                                                           "[Home](https://a.test/x)\n\nThis was never closed.",
-		"<nav><a href=/x>Only</a></nav>":                                                                              "[Only](https://a.test/x)",
-		"<ol start=3><li>a<ul><li><p>b<li>c</ul><li>d</ol>e":                                                          "3. a\n   - b\n   - c\n4. d\n\ne",
-		"<pre>\nif (a &lt; b)\n\n  <b>go</b>();\n</pre>":                                                              "```\nif (a < b)\n\n  go();\n```",
-		"<pre><code>a</code><code>b</code></pre>":                                                                     "```\na\nb\n```",
-		"<table><tr><th>R<th>1<th>0<tr><td rowspan=2>CR<td colspan=2>a|b<tr><td><p>x<td>y":                            "| R | 1 | 0 |\n|---|---|---|\n| CR | a\\|b | |\n| | x | y |",
-		"<table><tr><td><h2>Layout</h2><td>text</table>":                                                              "## Layout\n\ntext",
-		"<a href=q#x>one</a> <a href=q>two</a> <a href=#x>3</a> <a href=javascript:f()>4</a>":                         "[one](https://a.test/doc/q) two 3 4",
-		"<base href=//b.test/><a href='a (1).pdf'><img alt=sheet></a><a href=/none></a>":                              "[[image: sheet]](https://b.test/a%20%281%29.pdf)",
-		"<h2>Use <code>x</code><a href=#u>¶</a></h2>10<sup>3</sup> \x1b[2J":                                           "## Use `x`\n\n10^3 [2J",
-		"<h3><button>How often?</button></h3><p>Daily<button>Copy</button>":                                           "### How often?\n\nDaily",
-		"<frameset><frame src=menu><frame src=/main></frameset>":                                                      "[frame](https://a.test/doc/menu)\n[frame](https://a.test/main)",
-		`<META content="0; URL='/ui?a=1'" HTTP-EQUIV=Refresh>`:                                                        "[redirects to](https://a.test/ui?a=1)",
-		`<meta http-equiv=refresh content=5><meta name=viewport content="width=9">41`:                                 "41",
-		"<script>" + strings.Repeat("a ", 2*maxGaps) + "</script><img src='" + strings.Repeat("a", 1<<20) + "'>after": "after",
-		"<noscript><p>No scripts</p></noscript>":                                                                      "No scripts",
-		strings.Repeat("<div>", 5000) + "<script>no</script>deep":                                                     "deep",
+		"<H1>Pump</H1>\r\n<p>It <b>runs</b>\r\n at&nbsp;5&#8239;V &amp; 2&deg;<p>Next<br>line":                            "# Pump\n\nIt runs at 5 V & 2°\n\nNext\nline",
+		"<script>a='<p>no'</script><style>p{}</style><p hidden>no</p><svg><title/>no</svg>yes":                            "yes",
+		"<header>Site</header><nav>Home</nav><p>The whole story is here.</p><footer>Us</footer>":                          "The whole story is here.",
+		"<p>Cookies</p><main><header><h2>Title</h2></header>Story</main>":                                                 "## Title\n\nStory",
+		"<article>first</article><article>other</article>":                                                                "first\n\nother",
+		"<nav><a href=/x>Home</a><p>This was never closed.":                                                               "[Home](https://a.test/x)\n\nThis was never closed.",
+		"<nav><a href=/x>Only</a></nav>":                                                                                  "[Only](https://a.test/x)",
+		"<ol start=3><li>a<ul><li><p>b<li>c</ul><li>d</ol>e":                                                              "3. a\n   - b\n   - c\n4. d\n\ne",
+		"<pre>\nif (a &lt; b)\n\n  <b>go</b>();\n</pre>":                                                                  "```\nif (a < b)\n\n  go();\n```",
+		"<pre><code>a</code><code>b</code></pre>":                                                                         "```\na\nb\n```",
+		"<table><tr><th>R<th>1<th>0<tr><td rowspan=2>CR<td colspan=2>a|b<tr><td><p>x<td>y":                                "| R | 1 | 0 |\n|---|---|---|\n| CR | a\\|b | |\n| | x | y |",
+		"<table><tr><td><h2>Layout</h2><td>text</table>":                                                                  "## Layout\n\ntext",
+		"<a href=q#x>one</a> <a href=q>two</a> <a href=#x>3</a> <a href=javascript:f()>4</a>":                             "[one](https://a.test/doc/q) two 3 4",
+		"<base href=//b.test/><a href='a (1).pdf'><img alt=sheet></a><a href=/none></a>":                                  "[[image: sheet]](https://b.test/a%20%281%29.pdf)",
+		"<h2>Use <code>x</code><a href=#u>¶</a></h2>10<sup>3</sup> \x1b[2J":                                               "## Use `x`\n\n10^3 [2J",
+		"<h3><button>How often?</button></h3><p>Daily<button>Copy</button>":                                               "### How often?\n\nDaily",
+		"<frameset><frame src=menu><frame src=/main></frameset>":                                                          "[frame](https://a.test/doc/menu)\n[frame](https://a.test/main)",
+		`<META content="0; URL='/ui?a=1'" HTTP-EQUIV=Refresh>`:                                                            "[redirects to](https://a.test/ui?a=1)",
+		`<meta http-equiv=refresh content=5><meta name=viewport content="width=9">41`:                                     "41",
+		"<script>" + strings.Repeat("a ", 2*maxGaps) + "</script><img src='" + strings.Repeat("a", 1<<20) + "'>after":     "after",
+		"Limit:<input value=400>%<input type=password value=no><input value=no type=Hidden><input type=submit value=no>":  "Limit: 400 %",
+		"<input type=checkbox checked value=no>Pump<input type=radio>Fan<textarea>boot\nok</textarea>":                    "[x] Pump [ ] Fan boot ok",
+		"<select><option>no<optgroup><option selected>auto<option>no</select><select><option>first<option>no</select>end": "auto first end",
+		"<p>ALARM</p><article>The tank holds a thousand litres.</article>":                                                "ALARM\n\nThe tank holds a thousand litres.",
+		"<noscript><p>No scripts</p></noscript>":                                                                          "No scripts",
+		strings.Repeat("<div>", 5000) + "<script>no</script>deep":                                                         "deep",
 	} {
 		if got := read(source); got.Text != want || got.Cut {
 			t.Errorf("%.90q:\n got %q\nwant %q", source, got.Text, want)
@@ -44,6 +48,19 @@ func TestAPageBecomesText(t *testing.T) {
 	}
 	if got := read("<title> A &amp;\n B </title><svg><title>icon</title></svg>"); got != (Page{Title: "A & B"}) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTextThatIsLeftOutIsCounted(t *testing.T) {
+	story, comments := strings.Repeat("a", 3*maxAround), strings.Repeat("b", maxAround+1)
+	for source, want := range map[string]int{
+		"<nav>Home</nav><main>" + story + "</main>":   0,
+		"<p>ALARM<main>" + story + "</main>":          len("ALARM"),
+		"<article>" + story + "</article>" + comments: len(comments),
+	} {
+		if got := read(source); got.Text != story || got.Around != want {
+			t.Errorf("%.30q gave %d bytes, with %d round them, want %d", source, len(got.Text), got.Around, want)
+		}
 	}
 }
 

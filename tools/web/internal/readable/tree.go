@@ -20,12 +20,15 @@ const (
 	maxSpan   = 64
 
 	maxAttribute = 16 << 10
+
+	// declaredMain is the rank of what the page itself calls its main content.
+	declaredMain = 3
 )
 
 // node is an element or, with no tag, a text.
 type node struct {
 	tag string
-	// text is also a link's or frame's target, an image's description, or a list's first number.
+	// text is also a link's or frame's target, an image's description, a list's first number or a field's value.
 	text        string
 	first, next *node
 	// prose counts the bytes of visible text within, outside links.
@@ -37,6 +40,8 @@ type node struct {
 	hidden, furniture bool
 	// layout is set when it holds what a cell of a table of data would not.
 	layout bool
+	// chosen is a ticked box, or a selected option.
+	chosen bool
 }
 
 type tree struct {
@@ -70,7 +75,7 @@ const (
 	headings = " h1 h2 h3 h4 h5 h6 "
 	blocks   = headings + "address article aside blockquote caption center details dialog dl fieldset figcaption figure footer form header " +
 		"hr main nav ol p pre section summary table ul div li dt dd tr legend "
-	unseen    = " script style template svg iframe noembed noframes select textarea button datalist audio video canvas object annotation rp "
+	unseen    = " script style template svg iframe noembed noframes button datalist audio video canvas object annotation rp "
 	furniture = " nav navbar navigation navheader navfooter navpath nav-panel menu sidebar sphinxsidebar breadcrumb breadcrumbs footer toc " +
 		"headerlink copiable-link mw-editsection cookie-banner cookie-notice cookie-consent skip-link sr-only advert advertisement "
 )
@@ -121,12 +126,12 @@ func parse(source string, scripted bool) *tree {
 func (t *tree) describe(n *node, z *html.Tokenizer) {
 	switch n.tag {
 	case "main":
-		n.rank = 3
+		n.rank = declaredMain
 	case "article":
 		n.rank = 2
 	}
 	n.furniture = n.tag == "nav"
-	refresh, content := false, ""
+	refresh, content, kind := false, "", ""
 	for more := true; more; {
 		var key, raw []byte
 		key, raw, more = z.TagAttr()
@@ -138,8 +143,12 @@ func (t *tree) describe(n *node, z *html.Tokenizer) {
 			refresh = strings.EqualFold(value, "refresh")
 		case "content":
 			content = value
-		case "href", "alt", "start", "src":
-			if pair := n.tag + "." + key; in(" a.href img.alt ol.start frame.src ", pair) {
+		case "type":
+			kind = strings.ToLower(value)
+		case "checked", "selected":
+			n.chosen = true
+		case "href", "alt", "start", "src", "value":
+			if pair := n.tag + "." + key; in(" a.href img.alt ol.start frame.src input.value ", pair) {
 				n.text = value
 			} else if pair == "base.href" && t.base == "" {
 				t.base = value
@@ -157,7 +166,7 @@ func (t *tree) describe(n *node, z *html.Tokenizer) {
 		case "role":
 			n.furniture = n.furniture || in(" navigation banner contentinfo complementary search menu menubar ", value)
 			if n.layout = value == "presentation"; value == "main" {
-				n.rank = 3
+				n.rank = declaredMain
 			}
 		case "class", "id":
 			for word := range strings.FieldsSeq(strings.ToLower(value)) {
@@ -171,6 +180,9 @@ func (t *tree) describe(n *node, z *html.Tokenizer) {
 	}
 	if _, target, _ := strings.Cut(content, "="); refresh && n.tag == "meta" { // as in "0; url=next.html"
 		n.text = strings.Trim(target, ` '"`)
+	}
+	if n.tag == "input" {
+		n.text = shownValue(n, kind)
 	}
 }
 
@@ -205,6 +217,8 @@ func (t *tree) start(n *node, empty bool) {
 		t.close(" td th ", " table ")
 	case "a":
 		t.close(" a ", " table ")
+	case "option", "optgroup":
+		t.close(" option ", " select ")
 	}
 	if in(blocks, n.tag) {
 		t.close(" p ", " table button ")
@@ -218,7 +232,7 @@ func (t *tree) end(tag string) {
 	switch {
 	case in(headings, tag):
 		t.close(headings, " table ")
-	case in(blocks+"td th tbody thead tfoot a"+unseen, tag):
+	case in(blocks+"td th tbody thead tfoot a select textarea"+unseen, tag):
 		t.close(" "+tag+" ", " table ")
 	default: // a stray </b> ends no list or listing
 		t.close(" "+tag+" ", " table pre ul ol ")
@@ -246,7 +260,7 @@ func (t *tree) measure(n *node, inLink, inContent bool) {
 	n.furniture = n.furniture || !inContent && in(" header footer aside ", n.tag)
 	for child := n.first; child != nil; child = child.next {
 		if !child.hidden {
-			t.measure(child, inLink || n.tag == "a" && n.text != "", inContent || n.rank > 1 || n.tag == "section")
+			t.measure(child, inLink || n.tag == "a" && n.text != "" || n.tag == "select", inContent || n.rank > 1 || n.tag == "section")
 			n.prose += child.prose
 			n.layout = n.layout || child.layout || in(headings+"table pre ", child.tag)
 		}
