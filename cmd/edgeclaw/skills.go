@@ -185,7 +185,7 @@ func (c *cli) skillsInstallCommand() *cobra.Command {
 }
 
 func (c *cli) skillsUpdateCommand() *cobra.Command {
-	return sourceFlags(&cobra.Command{
+	command := sourceFlags(&cobra.Command{
 		Use: "update NAME", Short: "Install a skill again from where it came", Args: takes(1, 1),
 		RunE: func(command *cobra.Command, words []string) error {
 			args := flagArguments(command)
@@ -193,6 +193,8 @@ func (c *cli) skillsUpdateCommand() *cobra.Command {
 			return call(command.Context(), c, "skills_update", args, c.printInstalled)
 		},
 	})
+	command.Flags().Bool("replace", false, "update it even if you have changed its files")
+	return command
 }
 
 func (c *cli) skillsRemoveCommand() *cobra.Command {

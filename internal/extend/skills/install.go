@@ -75,6 +75,7 @@ func (l *Library) installTool() *tools.Tool {
 type updateArgs struct {
 	Name    string `json:"name" alias:"skill"`
 	Ref     string `json:"ref,omitempty" max:"256" jsonschema:"another branch, tag or commit"`
+	Replace bool   `json:"replace,omitempty" alias:"force" jsonschema:"even if its files were changed here"`
 	Private bool   `json:"allow_private,omitempty" grant:"true" jsonschema:"for the local network"`
 	Trust   bool   `json:"trust,omitempty" grant:"true" jsonschema:"for a trusted skill's folder, or another ref of it"`
 }
@@ -104,6 +105,10 @@ func (l *Library) updateTool() *tools.Tool {
 			if s.id() != old.id() {
 				return tools.Errorf(tools.Failed, "the source now names the skill %s", s.name).WithHint("remove %s, and install that", old.id())
 			}
+			if !args.Replace && wasEdited(old.dir) {
+				return tools.Errorf(tools.Failed, "the files of %s have been changed here, and an update would undo that", old.name).
+					WithHint(`copy what you want to keep, and set "replace" (--replace)`)
+			}
 			return nil
 		})
 	})
@@ -118,7 +123,7 @@ func (l *Library) findFolder(name string) (*skill, error) {
 	folders, _ := l.folders() // err says enough
 	for folder, dir := range folders {
 		if slug(folder) == slug(name) {
-			return &skill{name: folder, dir: dir, origin: readOrigin(dir)}, nil
+			return &skill{name: folder, dir: dir, origin: readReceipt(dir).origin}, nil
 		}
 	}
 	return nil, err
@@ -179,13 +184,13 @@ func (l *Library) installOne(ctx context.Context, t *tree, from origin, scratch 
 	s.origin = from
 	folder, taken, err := l.placeFor(s)
 	if err == nil && taken {
-		err = mayDisplace(!from.Untrusted, s.name, readOrigin(filepath.Join(l.dir, folder)))
+		err = mayDisplace(!from.Untrusted, s.name, readReceipt(filepath.Join(l.dir, folder)).origin)
 	}
 	if err := cmp.Or(err, accept(s, taken)); err != nil {
 		return nil, result, err
 	}
 	staged.files, staged.bytes = 1, maxText
-	if err := cmp.Or(staged.write(originFile, false, bytes.NewReader(jsontext.Of(from))), syncTree(staged.dir), ctx.Err()); err != nil {
+	if err := cmp.Or(staged.write(originFile, false, bytes.NewReader(jsontext.Of(receipt{from, hashTree(staged.dir)}))), syncTree(staged.dir), ctx.Err()); err != nil {
 		return nil, result, err
 	}
 	if err := l.publish(staged.dir, folder, scratch); err != nil {

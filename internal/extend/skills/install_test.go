@@ -39,6 +39,18 @@ func serveGit(t *testing.T, dir string) (_ string, requests *atomic.Int32) {
 	return server.URL, requests
 }
 
+func TestAnUpdateUndoesNoEditUnasked(t *testing.T) {
+	r := newRig(t, nil)
+	r.gives("skills_install", args{"source": write(t, t.TempDir(), files{"SKILL.md": markdown("s", "Theirs.")})})
+	for _, edit := range []files{{"s/SKILL.md": markdown("s", "Mine.")}, {"s/notes/empty": ""}} {
+		write(t, r.dir, files{"s/__pycache__/x.pyc": "x"})
+		r.gives("skills_update", args{"name": "s"})
+		write(t, r.dir, edit)
+		r.refuses(owner, "skills_update", args{"name": "s"}, tools.Failed, "changed here", "--replace")
+		r.gives("skills_update", args{"name": "s", "replace": true}, "Theirs.")
+	}
+}
+
 func TestInstallFromAGitServer(t *testing.T) {
 	t.Parallel()
 	r, dir := newRig(t, nil), t.TempDir()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -277,7 +278,8 @@ func (c *compiler) place(node syntax.Node, escapes bool, with func(slot int) str
 }
 
 // findFiles makes a word such as scripts/plot.py mean the skill's file of that name,
-// although the command runs in the workspace.
+// although the command runs in the workspace. A bare name must be a script's, since
+// README.md is as likely to be the workspace's, or a text to search for.
 func (c *compiler) findFiles(call *syntax.CallExpr) {
 	for _, word := range call.Args {
 		name, fixed := fixedText(word)
@@ -285,8 +287,13 @@ func (c *compiler) findFiles(call *syntax.CallExpr) {
 			continue
 		}
 		path := filepath.Join(c.dir, name)
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && (strings.Contains(name, "/") || isScript(info)) {
 			c.edits = append(c.edits, edit{int(word.Pos().Offset()), int(word.End().Offset()), quote(path)})
 		}
 	}
+}
+
+func isScript(file fs.FileInfo) bool {
+	endings := strings.Fields(".awk .cjs .jq .js .lua .mjs .pl .py .rb .sed .sh .ts")
+	return file.Mode()&0o100 != 0 || slices.Contains(endings, strings.ToLower(filepath.Ext(file.Name())))
 }

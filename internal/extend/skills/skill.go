@@ -2,7 +2,6 @@ package skills
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -141,18 +140,8 @@ func load(dir, shown string) (_ *skill, text string, _ error) {
 	if s.description == "" {
 		return nil, "", &Problem{File: last, Line: 1, Cause: "the skill has no description", Fix: "say in a description what it does and when to use it"}
 	}
-	s.origin = readOrigin(dir)
+	s.origin = readReceipt(dir).origin
 	return s, text, s.nameCommands()
-}
-
-func readOrigin(dir string) (from origin) {
-	if _, err := os.Lstat(filepath.Join(dir, originFile)); errors.Is(err, fs.ErrNotExist) {
-		return from
-	}
-	if record, err := workspace.New(dir).ReadFile(originFile, maxText); err != nil || json.Unmarshal(record, &from) != nil {
-		return origin{Untrusted: true} // which is what it may have said
-	}
-	return from
 }
 
 func validName(name string) bool { return slug(name) != "" && len(name) <= names.MaxLength }
