@@ -178,21 +178,37 @@ func (p *parameters) checkForeign(args map[string]any) error {
 		return err
 	}
 	if err := p.validator.Validate(plain); err != nil {
-		return inArgumentTerms(err.Error())
+		return p.inArgumentTerms(err.Error())
 	}
 	return nil
 }
 
 // inArgumentTerms rewrites the validator's "validating root: validating /properties/n: why".
-func inArgumentTerms(complaint string) error {
+func (p *parameters) inArgumentTerms(complaint string) error {
 	var place string
 	for strings.HasPrefix(complaint, "validating ") {
 		place, complaint, _ = strings.Cut(strings.TrimPrefix(complaint, "validating "), ": ")
 	}
+	complaint = p.inDecimals(place, complaint)
 	if path, ok := strings.CutPrefix(place, "/properties/"); ok {
 		return Errorf(InvalidArgs, "argument %s: %s", names.Quote(strings.ReplaceAll(path, "/properties/", ".")), complaint)
 	}
 	return Errorf(InvalidArgs, "%s", complaint)
+}
+
+// inDecimals rewrites the validator's "minimum: 1/4 is less than 0.500000".
+func (p *parameters) inDecimals(place, complaint string) string {
+	keyword, rest, _ := strings.Cut(complaint, ": ")
+	bound := map[string]string{
+		"minimum": "at least", "maximum": "at most", "exclusiveMinimum": "above", "exclusiveMaximum": "below", "multipleOf": "a multiple of",
+	}[keyword]
+	root, _ := decode(p.text) // it has been parsed before
+	limit := (&schemaWriter{root: root}).find("#" + place + "/" + keyword)
+	var above, below float64
+	if n, _ := fmt.Sscanf(rest, "%g/%g", &above, &below); n < 2 || bound == "" || limit == nil {
+		return complaint
+	}
+	return fmt.Sprintf("must be %s %v, got %s", bound, limit, jsontext.Of(above/below))
 }
 
 func takesText(schema *jsonschema.Schema) bool {
@@ -201,6 +217,9 @@ func takesText(schema *jsonschema.Schema) bool {
 	}
 	if schema.Type != "" || schema.Types != nil {
 		return schema.Type == "string" || slices.Contains(schema.Types, "string")
+	}
+	if len(schema.Enum) > 0 {
+		return slices.ContainsFunc(schema.Enum, func(choice any) bool { _, isText := choice.(string); return isText })
 	}
 	choices := slices.Concat(schema.AnyOf, schema.OneOf)
 	return len(choices) == 0 || slices.ContainsFunc(choices, takesText)
