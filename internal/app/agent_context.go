@@ -161,6 +161,8 @@ func toolKeywords() map[string]string {
 		"skills_update":          "upgrade reinstall",
 		"speech_to_text":         "transcribe recording",
 		"system_time":            "date clock today now",
+		"task_list":              "todo",
+		"task_post":              "add todo chore",
 		"text_to_speech":         "say speak aloud",
 		"watch_add":              "when whenever alert alarm warn monitor threshold trigger above below exceeds drops rises",
 		"watch_remove":           "stop cancel delete",

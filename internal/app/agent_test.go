@@ -117,6 +117,7 @@ func TestToolSearchKnowsAUsersWords(t *testing.T) {
 		"rollbakc": "hardware_rollback", "send text to the serial console": "serial_write", "flash history": "hardware_flash_history",
 		"google it": "web_search", "download a page": "web_fetch", "grep": "content_search", "commit my changes": "git_operations",
 		"what is the date": "system_time", "replace text in a file": "file_edit", "run in the background": "process_start",
+		"add a todo": "task_post",
 	} {
 		args, _ := json.Marshal(map[string]string{"query": query})
 		reply := app.registry.Call(t.Context(), tools.Principal{Origin: tools.CLI}, tools.Request{Tool: "tool_search", Args: args})

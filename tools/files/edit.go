@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -167,7 +168,11 @@ func checkMatches(text, before, after string, args editArgs) (first int, _ error
 	case 1:
 		return first, nil
 	}
-	return 0, tools.Errorf(tools.Failed, "old_string is in %s more than once, at lines %s", names.Quote(args.Path), strings.Join(lines, ", ")).
+	place := "line"
+	if lines = slices.Compact(lines); len(lines) > 1 {
+		place = "lines"
+	}
+	return 0, tools.Errorf(tools.Failed, "old_string is in %s more than once, at %s %s", names.Quote(args.Path), place, strings.Join(lines, ", ")).
 		WithHint("add the text around the one you mean, or set replace_all")
 }
 

@@ -132,7 +132,7 @@ func TestARefusedEditChangesNothing(t *testing.T) {
 		{editArgs{"pump.c", "quartz jackhammer", "", false}, tools.Failed, "nothing in it is similar"},
 		{editArgs{"empty", "a", "", false}, tools.Failed, "nothing in it is similar"},
 		{editArgs{"pump.c", "void", "int", false}, tools.Failed, "at lines 1, 4"},
-		{editArgs{"aaa", "aa", "b", false}, tools.Failed, "more than once"},
+		{editArgs{"aaa", "aa", "b", false}, tools.Failed, "more than once, at line 1"},
 		{editArgs{"aaa", "aaa", "aaa", false}, tools.InvalidArgs, "differ"},
 		{editArgs{"latin", "C", "Ω", false}, tools.Failed, "iconv"},
 		{editArgs{"elf", "ELF", "", false}, tools.Failed, "binary"},
