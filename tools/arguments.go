@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -77,6 +78,9 @@ func (p *parameters) check(raw json.RawMessage, adapters ...Adapter) (map[string
 func decodeArguments(raw json.RawMessage) (map[string]any, error) {
 	if raw = bytes.TrimPrefix(raw, []byte("\ufeff")); len(bytes.TrimSpace(raw)) == 0 {
 		return map[string]any{}, nil
+	}
+	if !utf8.Valid(raw) { // package json would quietly put U+FFFD in its place
+		return nil, Errorf(InvalidArgs, "the arguments are not UTF-8 text").WithHint("convert them, as with iconv -f CP1252 -t UTF-8")
 	}
 	if len(raw) > hugeArguments { // the buffers that they came through must go before one more copy is made
 		debug.FreeOSMemory()

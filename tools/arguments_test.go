@@ -85,6 +85,7 @@ func TestRefusalNamesTheArgumentAndWhatWasExpected(t *testing.T) {
 	for _, test := range []struct{ name, given, message, hint string }{
 		{"broken JSON", `{"length":`, "probe: the arguments are not valid JSON", ""},
 		{"two values", `{} {}`, "after top-level value", ""},
+		{"Latin-1", "{\"text\":\"25\xb0C\"}", "not UTF-8", "iconv"},
 		{"a list", `[1]`, "must be a JSON object, got a list of 1", `{"name": value}`},
 		{"typo", `{"lenght":1}`, `unknown argument "lenght"`, `did you mean "length"?`},
 		{"abbreviation", `{"addr":1}`, `unknown argument "addr"`, `did you mean "address"?`},

@@ -37,7 +37,7 @@ type member struct{ value any }
 
 // UnmarshalJSON makes no copy of a long string but the one that it keeps.
 func (m *member) UnmarshalJSON(text []byte) error {
-	if text[0] != '"' || len(text) <= longText || !utf8.Valid(text) {
+	if text[0] != '"' || len(text) <= longText {
 		return jsontext.Decode(text, &m.value)
 	}
 	m.value = unescape(text[1 : len(text)-1])

@@ -34,9 +34,11 @@ func TestLongArgumentsArriveAsEncodingJSONReadsThem(t *testing.T) {
 	var got upload
 	gate, random := uploading(t, tools.Options{}, &got), rand.New(rand.NewPCG(1, 2))
 	parts := []string{`a`, `u`, `\\`, `\"`, `\n`, `\b\f\r\t\/`, `\u0000`, `\u00e9`, `\ud83d\ude00`, `\uD83D\uDE00`, `\ud83d`, `\ude00`, "é", "😀"}
-	for _, start := range []string{"", "", "", "\xf0\x9f is no character"} {
+	if reply := gate.Call(t.Context(), cli(), request("upload", `{"text":"`+strings.Repeat("a", 100_000)+"\xf0\x9f"+`"}`)); reply.OK {
+		t.Error("half a character was taken")
+	}
+	for range 4 {
 		var text strings.Builder
-		text.WriteString(start)
 		for text.Len() < 100_000 {
 			text.WriteString(parts[random.IntN(len(parts))])
 		}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -61,10 +62,28 @@ func parseArguments(ctx context.Context, words []string) (json.RawMessage, error
 		}
 		args[key] = value
 	}
+	return encodeArguments(args)
+}
+
+// encodeArguments refuses the bytes that package json would quietly replace.
+func encodeArguments(args any) (json.RawMessage, error) {
+	typed, _ := args.(arguments)
+	for key, value := range typed {
+		if text, _ := value.(string); !utf8.ValidString(text) {
+			return nil, notUTF8(names.Quote(key))
+		}
+	}
 	return json.Marshal(args)
 }
 
+func notUTF8(what string) error {
+	return usagef("%s is not UTF-8 text", what).WithHint("convert it, as with iconv -f CP1252 -t UTF-8")
+}
+
 func parseJSON(text []byte) (json.RawMessage, error) {
+	if !utf8.Valid(text) {
+		return nil, notUTF8("the JSON")
+	}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, text); err != nil {
 		return nil, usagef("the arguments are not valid JSON: %v", err).WithHint("put the whole object in single quotes, or give key=value pairs")

@@ -113,7 +113,7 @@ func (c *cli) send(ctx context.Context, tool string, args any) tools.Reply {
 	if err := c.connect(); err != nil {
 		return tools.Failure("", err)
 	}
-	encoded, err := json.Marshal(args)
+	encoded, err := encodeArguments(args)
 	if err != nil {
 		return tools.Failure("", err)
 	}

@@ -66,12 +66,12 @@ func (c *cli) addSource(ctx context.Context, args arguments, file string) error 
 	}
 	data, err := readFirmware(ctx, file)
 	if strings.EqualFold(filepath.Ext(file), ".ino") {
-		args["code"] = string(plaintext.Clean(data))
+		args["code"] = plaintext.Decode(data)
 	} else {
 		args["data"] = data
 	}
 	if args["label"] == nil {
-		args["label"] = fmt.Sprintf("%.100s", filepath.Base(file))
+		args["label"] = fmt.Sprintf("%.100s", strings.ToValidUTF8(filepath.Base(file), "?"))
 	}
 	return err
 }

@@ -40,7 +40,7 @@ func (c *cli) leaseCommand() *cobra.Command {
 			if _, err := exec.LookPath(words[dash]); err != nil {
 				return usagef("cannot run the command: %v", err).WithHint("give a program and its arguments, or sh -c 'a line for the shell'")
 			}
-			holder := fmt.Sprintf("%.100s (under edgeclaw, pid %d)", filepath.Base(words[dash]), os.Getpid())
+			holder := fmt.Sprintf("%.100s (under edgeclaw, pid %d)", strings.ToValidUTF8(filepath.Base(words[dash]), "?"), os.Getpid())
 			return c.runLeased(command.Context(), arguments{"holder": holder}.withBoard(words[:dash]), words[dash:])
 		},
 	}

@@ -84,7 +84,7 @@ func (f Folder) load(args map[string]any) error {
 		return err
 	}
 	if strings.EqualFold(filepath.Ext(name), ".ino") {
-		args["code"] = string(plaintext.Clean(data))
+		args["code"] = plaintext.Decode(data)
 	} else {
 		args["data"] = data
 	}

@@ -29,6 +29,15 @@ func Clean(text []byte) []byte {
 	return text
 }
 
+// Decode is Clean for a file that must become UTF-8. One that is not is taken for [Windows1252].
+func Decode(file []byte) string {
+	text := Clean(file)
+	if utf8.Valid(text) {
+		return string(text)
+	}
+	return Windows1252.Decode(text)
+}
+
 func fromUTF16(text []byte, order binary.ByteOrder) []byte {
 	// An odd last byte is a line end or an end-of-file mark that another tool added.
 	decoded, _ := Collect(UTF16(text[:len(text)&^1], order))

@@ -17,6 +17,11 @@ func TestEveryWayOfSavingGivesTheSameText(t *testing.T) {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}
+	for _, saved := range []string{"\ufeff25°C\n", "25\xb0C\r\n"} {
+		if got := Decode([]byte(saved)); got != "25°C\n" {
+			t.Errorf("%q gave %q", saved, got)
+		}
+	}
 }
 
 func TestAStrangersTextIsMadeSafeToShow(t *testing.T) {

@@ -46,7 +46,7 @@ func (c Compiler) Compile(ctx context.Context, fqbn, code string) ([]byte, error
 		defer os.RemoveAll(folder)
 		folder, err = filepath.EvalSymlinks(folder)
 	}
-	code = string(plaintext.Clean([]byte(code)))
+	code = plaintext.Decode([]byte(code))
 	build := workspace.New(folder)
 	if err == nil {
 		err = cmp.Or(build.WriteFile("sketch/sketch.ino", []byte(code)), os.Mkdir(folder+"/out", 0o700), os.Mkdir(folder+"/libraries", 0o700))

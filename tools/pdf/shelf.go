@@ -1,7 +1,6 @@
 package pdf
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"os"
@@ -10,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/plaintext"
@@ -116,17 +114,14 @@ func (s *shelf) textPages(name string) (pages []pagetext.Page, size int64, err e
 	if err != nil {
 		return nil, 0, err
 	}
-	text := plaintext.Clean(raw)
-	if bytes.IndexByte(text, 0) >= 0 {
+	text := plaintext.Decode(raw)
+	if strings.IndexByte(text, 0) >= 0 {
 		return nil, 0, tools.Errorf(tools.InvalidArgs, "%s is not text", names.Quote(name)).WithHint("save it as UTF-8")
 	}
-	if !utf8.Valid(text) {
-		text = []byte(plaintext.Windows1252.Decode(text))
-	}
 	if strings.EqualFold(path.Ext(name), ".md") { // converters write GPIOx\_MODER
-		text = bytes.ReplaceAll(text, []byte(`\_`), []byte("_"))
+		text = strings.ReplaceAll(text, `\_`, "_")
 	}
-	for rest := string(text); rest != "" || pages == nil; {
+	for rest := text; rest != "" || pages == nil; {
 		page := firstChars(rest, textPageChars)
 		if feed := strings.IndexByte(page, '\f'); feed >= 0 {
 			page = page[:feed+1]
