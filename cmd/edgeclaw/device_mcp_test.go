@@ -19,6 +19,10 @@ func TestAnEditorIsHeldToItsFolderAndToBothPolicies(t *testing.T) {
 	blink := s.program(t, project, "blink")
 	a := s.laptop.assistant("--device", "shed", "--folder", project)
 
+	a.request("initialize", arguments{"protocolVersion": "2025-11-25"})
+	if told := string(a.answer().Result); !strings.Contains(told, "a file on the user's computer") || strings.Contains(told, "base64") {
+		t.Errorf("the model is told %s", told)
+	}
 	if offered := a.offered(); offered["hardware_flash"] == "" || offered["cron_add"] != "" || !strings.Contains(offered["hardware_reset"], "Not allowed yet") {
 		t.Errorf("it offers %v", offered)
 	}

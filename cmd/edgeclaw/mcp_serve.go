@@ -28,6 +28,7 @@ func (c *cli) serveMCP(ctx context.Context, folder string) error {
 		}
 		load := func() (*config.Config, error) { return config.Load(c.client.Home, c.configPath) }
 		options.Backend = &client.DeviceSession{Device: c.client.Device, Config: load, Files: files}
+		options.SendsFirmware = true
 	case folder != "":
 		return usagef("--folder needs --device").WithHint("on the board's own host, a path is in the workspace")
 	default:

@@ -47,6 +47,8 @@ type Options struct {
 	Backend Backend
 	// Version is edgeclaw's.
 	Version string
+	// SendsFirmware is for a backend on another host, which is sent the files that a flash names.
+	SendsFirmware bool
 }
 
 type session struct {

@@ -72,7 +72,7 @@ func (s *session) receive(text []byte, batched bool, answer func(*jsonrpc.Messag
 		s.respond(r, s.initialize(r), nil)
 	case m.Method == "server/discover":
 		r.version = jsonrpc.StatelessVersion
-		s.respond(r, discover(), nil)
+		s.respond(r, s.discover(), nil)
 	case m.Method == "ping":
 		s.respond(r, object{}, nil)
 	case m.Method == "tools/list":
