@@ -50,7 +50,7 @@ func (p Plan) Check() error {
 	if err := checkID(p.ID); err != nil {
 		return err
 	}
-	pattern, err := regexp.Compile("(?m)" + p.Expect)
+	pattern, err := regexp.Compile(p.Expect)
 	switch {
 	case p.Board == "" && p.Kind == "":
 		return bad("nothing says which boards to flash").WithHint("give --board NAME, or --kind as in arduino-uno, or both; `edgeclaw fleet list` shows them")
@@ -107,6 +107,10 @@ func (p Plan) FindKind(devices []Device) (string, error) {
 	kinds := slices.Sorted(maps.Keys(found))
 	switch len(kinds) {
 	case 0:
+		if i := slices.IndexFunc(devices, func(d Device) bool { return d.Online && d.Note != "" }); i >= 0 {
+			return "", tools.Errorf(tools.Failed, "%s did not tell its boards: %s", devices[i].Name, devices[i].Note).
+				WithHint("`edgeclaw fleet list` shows what each device says")
+		}
 		return "", tools.Errorf(tools.NotFound, "no device that answered has a board called %s", names.Quote(p.Board)).
 			WithHint("see `edgeclaw fleet list`; for devices that are offline, give --kind too")
 	case 1:

@@ -125,7 +125,7 @@ func (r *Rollout) Run(ctx context.Context, means Means, accept bool) error {
 	case ctx.Err() != nil:
 		r.record(change{Phase: Incomplete, Reason: interrupted})
 	default:
-		r.record(change{Phase: Incomplete, Reason: "some boards could not be reached"})
+		r.record(change{Phase: Incomplete, Reason: "some boards were out of reach, or their devices refused"})
 	}
 	return r.broken
 }

@@ -127,6 +127,13 @@ func TestALateResumeReplacesNoNewerProgram(t *testing.T) {
 	})
 }
 
+func TestARefusalIsNotTakenForAMissingBoard(t *testing.T) {
+	devices := []Device{{Name: "a", Note: "it did not answer"}, {Name: "b", Online: true, Note: "the key is not trusted"}}
+	if _, err := (Plan{Board: "pump"}).FindKind(devices); err == nil || err.Error() != "b did not tell its boards: the key is not trusted" {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestTheKindIsNeverGuessedAmongSeveral(t *testing.T) {
 	plan := Plan{Board: "PUMP"}
 	devices := []Device{{Name: "a", Info: Info{Boards: []Board{{Name: "pump", Kind: uno, Present: true}, {Name: "fan", Kind: "arduino-nano"}}}}}

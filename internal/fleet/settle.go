@@ -116,7 +116,7 @@ func (r *run) judge(entry Entry, history []version, refusal *tools.Error) Entry 
 	switch {
 	case at < 0 && (entry.Version != 0 || len(history) >= allVersions && history[len(history)-1].Version > entry.Seen):
 		return entry.faulted(Unknown, "its history no longer reaches back to this rollout")
-	case at < 0 && refusal != nil && refusal.Code != tools.Cancelled:
+	case at < 0 && refusal != nil && refusal.Code != tools.Cancelled && refusal.Code != tools.Interrupted:
 		return entry.as(Pending, explain(refusal))
 	case at < 0:
 		return entry.as(Pending, "its flash ended before anything was written")
