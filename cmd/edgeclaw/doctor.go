@@ -48,8 +48,21 @@ func (c *cli) askDoctor(ctx context.Context) (doctor.Report, error) {
 	err := decodeReply("doctor", reply, &report)
 	if err == nil {
 		c.client.AddPortHolders(ctx, &report)
+		c.addFleetFinding(ctx, &report)
 	}
 	return report, err
+}
+
+// addFleetFinding tries the operator's login from here, since a daemon may lack its password.
+func (c *cli) addFleetFinding(ctx context.Context, report *doctor.Report) {
+	if settings, err := c.loadConfig(); err != nil || c.device != "" || settings.Fleet.Broker+settings.Fleet.Username+settings.Fleet.CertFile == "" {
+		return
+	}
+	finding := doctor.Finding{Check: "fleet", Status: doctor.OK, Detail: "the broker takes the operator's login"}
+	if _, err := c.openOperator(ctx); err != nil {
+		finding, report.Healthy = doctor.Explain("fleet", doctor.Fault, err), false
+	}
+	report.Findings = append(report.Findings, finding)
 }
 
 func (c *cli) printFindings(findings []doctor.Finding, all bool) {
