@@ -79,7 +79,7 @@ func (b Board) placeRaw(file []byte, address *uint32) ([]piece, error) {
 	case address == nil:
 		address = &flash.Start
 	case !flash.Contains(Span{*address, 1}):
-		return nil, fault("give the whole address, not an offset", "the address 0x%x is outside the %s's flash (%v)", *address, b.Chip.Name, flash)
+		return nil, fault("give a whole address in that range, not an offset; with none, the file goes at the start", "the address 0x%x is outside the %s's flash (%v)", *address, b.Chip.Name, flash)
 	}
 	return []piece{{Segment{*address, file}, 1}}, nil
 }

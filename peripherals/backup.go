@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/edgeclaw/edgeclaw/boards"
@@ -51,7 +52,7 @@ func (j *job) backUp(ctx context.Context, records history.Records) (converge.Con
 	}
 	if hasCode(err, NotReadable) {
 		refusal := tools.AsError(err)
-		err = refusal.WithHint("%s; if a power cut tore a write, backup=false with force overwrites it", refusal.Hint)
+		err = refusal.WithHint("%s", strings.TrimPrefix(refusal.Hint+`; if a power cut tore a write, "backup"=false with "force" overwrites it`, "; "))
 	}
 	if err != nil {
 		return nil, err
@@ -157,7 +158,7 @@ func (j *job) enterInJournal(records history.Records, known converge.Contents) e
 	if j.record.BackedUp && !unchanged && j.foundAnother(current, hasCurrent) {
 		if hasCurrent && (j.args.IfVersion != nil || j.record.Undoes != 0) {
 			return tools.Errorf(Conflict, "%s no longer holds version %d: something else has flashed it", j.member.Name(), current.Version).
-				WithHint("to write over that program, leave out if_version and undo").WithDetails(programOf(records))
+				WithHint(`to write over that program, leave out "if_version" and "undo"`).WithDetails(programOf(records))
 		}
 		added = append(added, history.Record{
 			Entry: history.Entry{Version: j.record.Version, Time: j.record.Time, Outcome: history.Found, Image: j.record.Before, Bytes: j.before.Size()},

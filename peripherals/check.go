@@ -116,7 +116,7 @@ func (j *job) checkReach() error {
 	if stuck := j.route.Unerasable; stuck.Size > 0 && j.written.Touches(stuck) {
 		problem := fmt.Sprintf("the image reaches 0x%x, from where this bootloader can write but not erase, so that part could never be changed or rolled back", stuck.Start)
 		if !j.args.Force {
-			return tools.Errorf(BadImage, "%s", problem).WithHint("make the program smaller, or set force")
+			return tools.Errorf(BadImage, "%s", problem).WithHint(`make the program smaller, or set "force"`)
 		}
 		j.warn("forced: " + problem)
 	}

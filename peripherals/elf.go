@@ -43,7 +43,7 @@ func (s *Set) elfFiles(m *member) ([]elfFile, error) {
 	}
 	if files == nil {
 		return nil, tools.Errorf(tools.NotFound, "there is no ELF file for %s's program, and only that has its names", m.Name()).
-			WithHint("flash the .elf in place of the .hex or .bin, or set elf in config.toml")
+			WithHint("flash the .elf in place of the .hex or .bin, from another host with --debug-data; or set elf in config.toml")
 	}
 	return files, nil
 }

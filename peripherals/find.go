@@ -14,7 +14,7 @@ func (s *Set) available() error {
 		return nil
 	}
 	return tools.Errorf(tools.Unavailable, "no board is configured").
-		WithHint("plug one in and run `edgeclaw peripheral add`, or add a [[peripherals.boards]] entry to config.toml")
+		WithHint("plug one in and run `edgeclaw peripheral add`, or add a [[peripherals.boards]] entry to config.toml; another host's boards take --device")
 }
 
 // boardArgument is part of every hardware tool's arguments.

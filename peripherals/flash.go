@@ -73,7 +73,7 @@ func (s *Set) flash(ctx context.Context, args flashArgs) (*flashReport, error) {
 	}
 	if doubt := job.board.Doubt(loaded.Image); doubt != nil {
 		if !args.Force {
-			return nil, badImage(doubt, "; if the image is right, set force")
+			return nil, badImage(doubt, `; if the image is right, set "force"`)
 		}
 		job.warn("forced: " + doubt.Error())
 	}

@@ -46,7 +46,7 @@ func (j *job) checkIdentifyPattern(ctx context.Context, records history.Records)
 		return ctx.Err()
 	}
 	return tools.Errorf(WrongBoard, "the board on %s's port did not print %s: %s", m.Name(), names.Quote(m.settings.Identify), describeOutput(output.Text())).
-		WithHint("check for swapped cables; if it is the right board with a dead or another program, set force")
+		WithHint(`check for swapped cables; if it is the right board with a dead or another program, set "force"`)
 }
 
 // holdsAnonymous knows the board by its flash, where we ourselves gave it a program

@@ -46,7 +46,7 @@ func (m *member) mayPoll() error {
 	}
 	if program, asked := m.Peripheral.(Inspectable); asked && !m.settings.Resident && m.pins.answeredAt != m.generation+1 && !program.Answers() {
 		return tools.Errorf(NoAnswer, "%s has not announced the resident firmware", m.Name()).
-			WithHint("flash it with resident, or add the library to its sketch")
+			WithHint("flash it with `edgeclaw peripheral flash --resident`, or add the library to its sketch")
 	}
 	return nil
 }

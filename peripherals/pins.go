@@ -132,7 +132,7 @@ func (m *member) mayAsk(ctx context.Context, program Inspectable) error {
 		return err
 	}
 	return tools.Errorf(NoAnswer, "%s has not announced the resident firmware, and a request might be a command to its own program, so none was sent", m.Name()).
-		WithHint("flash it with resident, or add the library to its sketch; if it does speak the protocol, set resident = true in its entry in config.toml")
+		WithHint("flash it with `edgeclaw peripheral flash --resident`, or add the library to its sketch; if it does speak the protocol, set resident = true in its entry in config.toml")
 }
 
 // withPins is withProgram for the pin tools. Over a debug link they halt the core

@@ -119,7 +119,7 @@ func (s *Set) memoryRead(ctx context.Context, args memoryReadArgs) (memoryRead, 
 	failure := tools.Errorf(NotReadable, "only %s's program can answer that as it runs: %v", m.Name(), err)
 	hint := tools.AsError(err).Hint
 	if region, _, _ := locate(m, args); region == eepromRegion {
-		hint += "; or set reset, to restart the board and ask its bootloader"
+		hint += `; or set "reset", to restart the board and ask its bootloader`
 	}
 	return result, failure.WithHint("%s", hint)
 }

@@ -46,7 +46,7 @@ func TestTheRightToReadNeverResetsABoardThatStopsAnswering(t *testing.T) {
 	testenv.Must(t, host.Add(uno, peripherals.Settings{}))
 	flashtest.WantError(t, readRemotely(t, host, flashtest.Args{"region": "flash"}), peripherals.NotReadable, "add the library")
 	flashtest.WantError(t, readRemotely(t, host, flashtest.Args{"region": "flash"}), tools.Denied, "actuate")
-	flashtest.WantError(t, readRemotely(t, host, flashtest.Args{"region": "eeprom"}), peripherals.NotReadable, "set reset")
+	flashtest.WantError(t, readRemotely(t, host, flashtest.Args{"region": "eeprom"}), peripherals.NotReadable, `set "reset"`)
 	flashtest.WantError(t, host.Call("hardware_diagnose", nil), tools.Unavailable, "debug link")
 	if uno.links != 0 {
 		t.Errorf("it was reset %d times", uno.links)

@@ -43,7 +43,7 @@ func (s *Set) recover(ctx context.Context, m *member) error {
 	tools.Report(ctx, tools.Progress{Stage: "recover", Note: fmt.Sprintf("version %d was interrupted", j.record.Version)})
 	err = j.resume(ctx)
 	if _ = j.session.close(ctx); j.record.Pending() {
-		return fmt.Errorf("an interrupted flash of %s comes first, unless force is set: %w", m.Name(), err)
+		return fmt.Errorf("an interrupted flash of %s comes first, unless this one is forced: %w", m.Name(), err)
 	}
 	s.options.Logger.Warn("an interrupted flash has come to its end", "board", m.Name(), "version", j.record.Version, "outcome", j.record.Outcome)
 	j.announce("flash_recovered", err)

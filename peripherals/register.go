@@ -22,7 +22,7 @@ func (s *Set) findRegister(m *member, name string, force bool) (region string, s
 		return "", span, nil, err
 	}
 	if register.ReadEffect != "" && !force {
-		return "", span, nil, tools.Errorf(tools.Denied, "reading %s %s", register.Name, register.ReadEffect).WithHint("set force to read it anyway")
+		return "", span, nil, tools.Errorf(tools.Denied, "reading %s %s", register.Name, register.ReadEffect).WithHint(`set "force" to read it anyway`)
 	}
 	if region = coreRegisters; m.Board().Chip.IsAVR() {
 		region = "sram"

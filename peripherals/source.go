@@ -26,7 +26,7 @@ func (args flashArgs) needs() (tools.Needs, error) {
 		return needs, tools.Errorf(tools.InvalidArgs, "hardware_flash takes exactly one of path, data, url, code, resident and staged").
 			WithHint("give path for a file in the workspace, data for its bytes in base64, url with sha256, or code for a sketch")
 	case args.URL != "" && args.SHA256 == "":
-		return needs, tools.Errorf(tools.InvalidArgs, "url needs sha256").WithHint("`sha256sum FILE` gives it")
+		return needs, tools.Errorf(tools.InvalidArgs, "a URL needs its file's hash").WithHint("set \"sha256\" to what `sha256sum FILE` prints")
 	case args.URL != "":
 		needs.All = append(needs.All, tools.Net)
 	case args.Code != "":
@@ -68,7 +68,7 @@ func (s *Set) fetch(ctx context.Context, m *member, args flashArgs) (file []byte
 	}
 	if sum := fmt.Sprintf("%x", sha256.Sum256(file)); args.URL == "" && !strings.EqualFold(sum, strings.TrimSpace(args.SHA256)) {
 		return nil, "", tools.Errorf(download.WrongHash, "the file's sha256 is %s, and not the one given", sum).
-			WithHint("copy the file again, or correct sha256")
+			WithHint(`copy the file again, or correct "sha256"`)
 	}
 	return file, source, nil
 }

@@ -95,7 +95,7 @@ func (s *Set) values(ctx context.Context, args valuesArgs) (*valuesResult, error
 	if alone && !heard {
 		printed, _, _ := m.console.BytesSince(0)
 		return nil, tools.Errorf(NoAnswer, "%s gave no reading within %v: %s", m.Name(), patience, describeOutput(string(printed))).
-			WithHint("compare values in config.toml with `edgeclaw peripheral monitor`, or raise wait_seconds").WithDetails(result)
+			WithHint("compare values in config.toml with `edgeclaw peripheral monitor`, or raise \"wait_seconds\"").WithDetails(result)
 	}
 	return result, nil
 }

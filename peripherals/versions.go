@@ -86,7 +86,7 @@ func (args rollbackArgs) needs() (tools.Needs, error) {
 	needs := tools.Needs{All: []tools.Class{tools.Flash}}
 	if args.Undo != 0 && (args.Version != 0 || args.Image != "") {
 		return needs, tools.Errorf(tools.InvalidArgs, "undo goes with neither version nor image").
-			WithHint("give version for the one to bring back, or undo for the one to take back")
+			WithHint(`give "version" for the one to bring back, or "undo" for the one to take back`)
 	}
 	return needs, nil
 }
@@ -159,7 +159,7 @@ func (j *job) rebuild(records history.Records, args rollbackArgs) (image boards.
 	}
 	if wanted.Outcome == history.Found && !wanted.Whole && !exact && !j.args.Force {
 		return image, tools.Errorf(BadImage, "only part of version %d was backed up, and the rest may have been overwritten since", wanted.Version).
-			WithHint("set force, with expect, to try that part")
+			WithHint(`set "force", with "expect", to try that part`)
 	}
 	j.restore(wanted)
 	return image, badImage(image.Fits(j.board), "")

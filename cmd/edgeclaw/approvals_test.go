@@ -208,5 +208,5 @@ func TestARequestWhoseCallIsGoneIsWithdrawn(t *testing.T) {
 	h.run("call", "command_cancel", "id=a1")
 	h.run("call", "workflow_cancel", "id=w")
 	want("withdrawn withdrawn withdrawn")
-	wantIn(t, h.run("approvals", "--all"), command)
+	wantParts(t, h.run("approvals", "--all"), command)
 }

@@ -99,7 +99,7 @@ func (c *cli) channelDrainCommand() *cobra.Command {
 			return failure
 		},
 	}
-	command.Flags().Int("seconds", 60, "start no send after this long")
+	addSecondsFlag(command, "seconds", time.Minute, "start no send after this long")
 	return command
 }
 

@@ -22,7 +22,7 @@ func (h host) queueMessage(channel, recipient, text string) {
 }
 
 // wantParts checks for each part, or for its absence if it starts with "!".
-func wantParts(t *testing.T, text string, parts ...string) {
+func wantParts(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if bare, absent := strings.CutPrefix(part, "!"); strings.Contains(text, bare) == absent {

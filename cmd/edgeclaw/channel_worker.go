@@ -64,7 +64,7 @@ func (w *outboxWorker) run(ctx context.Context) error {
 		}
 		for due := false; !due; {
 			if clock.Sleep(ctx, outboxGlance) != nil {
-				return nil
+				return nil //nolint:nilerr // being stopped is how it ends
 			}
 			due = !w.retryAt.IsZero() && !time.Now().Before(w.retryAt) || !w.left.Running && !w.changed().Equal(seen)
 		}

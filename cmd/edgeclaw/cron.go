@@ -80,6 +80,9 @@ func (c *cli) changeJob(command *cobra.Command, tool, verb string, args argument
 	for name, value := range flagArguments(command) {
 		args[name] = value
 	}
+	if timeout, given := args["timeout"].(string); given {
+		args["timeout"] = withUnit(timeout)
+	}
 	if len(words) > 0 {
 		if args["args"], err = parseArguments(command.Context(), words); err != nil {
 			return err

@@ -12,12 +12,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/edgeclaw/edgeclaw/boards"
 	"github.com/edgeclaw/edgeclaw/internal/client"
+	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/plaintext"
 	"github.com/edgeclaw/edgeclaw/peripherals"
 	"github.com/edgeclaw/edgeclaw/tools"
@@ -80,7 +83,12 @@ func (c *cli) rollbackCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "rollback [BOARD]", Short: "Put an earlier program back", Args: takes(0, 1),
 		RunE: func(command *cobra.Command, words []string) error {
-			return c.callFlash(command.Context(), "hardware_rollback", flagArguments(command).withBoard(words))
+			err := c.callFlash(command.Context(), "hardware_rollback", flagArguments(command).withBoard(words))
+			number, notOne := strconv.Atoi(strings.Join(words, ""))
+			if err != nil && notOne == nil && tools.AsError(err).Code == tools.InvalidArgs {
+				return tools.AsError(err).WithHint("for a version, write --version %d", number)
+			}
+			return err
 		},
 	}
 	addSafeguardFlags(command)
@@ -92,10 +100,10 @@ func (c *cli) rollbackCommand() *cobra.Command {
 func addSafeguardFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.String("expect", "", "a regular expression, `RE`, that the program must print")
-	flags.Float64("expect-seconds", 10, "the `SECONDS` that it has for that")
+	addSecondsFlag(command, "expect-seconds", 10*time.Second, "the `SECONDS` that it has for that")
 	flags.Bool("backup", true, "read the old program first; --backup=false is faster")
 	flags.Bool("rollback", true, "put the old program back on failure")
-	flags.Float64("wait-seconds", 0, "wait `SECONDS` for a board that is not there yet")
+	addSecondsFlag(command, "wait-seconds", 0, "wait `SECONDS` for a board that is not there yet")
 	flags.Int("if-version", 0, "only if the board is at this `NUMBER` of its history")
 	flags.Bool("dry-run", false, "only check, and show the plan")
 	flags.Bool("force", false, "pass the checks that say it can")
@@ -117,6 +125,9 @@ func readFirmware(ctx context.Context, path string) ([]byte, error) {
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
+	case errors.Is(err, fs.ErrNotExist) && filepath.Ext(path) == "":
+		return nil, usagef("there is no file %s", names.Quote(path)).
+			WithHint("the firmware file is the last word, after any board's name; turn a switch off with =, as in --backup=false")
 	case err != nil:
 		return nil, usagef("cannot read the firmware: %v", err).
 			WithHint("give a compiled file; the Arduino IDE makes one with Sketch > Export Compiled Binary")

@@ -40,7 +40,7 @@ func (r *reach) addSelectionFlags(command *cobra.Command) {
 }
 
 func (r *reach) addTimeoutFlag(command *cobra.Command, meaning string) {
-	command.Flags().DurationVar(&r.timeout, "timeout", 0, meaning+" (default: timeout under [fleet], 60s)")
+	bindSecondsFlag(command, &r.timeout, "timeout", meaning+" (default: timeout under [fleet], 60s)")
 }
 
 // someDevices keeps an empty shell variable from meaning the whole fleet.
@@ -78,7 +78,8 @@ func (c *cli) fleetListCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error { return c.listFleet(command.Context(), &r) },
 	}
 	r.addSelectionFlags(command)
-	command.Flags().DurationVar(&r.timeout, "timeout", listTimeout, "how long to wait for answers")
+	r.timeout = listTimeout
+	bindSecondsFlag(command, &r.timeout, "timeout", "how long to wait for answers")
 	return command
 }
 

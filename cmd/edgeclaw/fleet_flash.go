@@ -29,11 +29,12 @@ type newRollout struct {
 	reach
 	plan                  fleet.Plan
 	address               string
+	patience              time.Duration
 	noExpect, dryRun, yes bool
 }
 
 func (c *cli) fleetFlashCommand() *cobra.Command {
-	var n newRollout
+	n := newRollout{patience: 10 * time.Second}
 	command := &cobra.Command{
 		Use: "flash FILE (--group GROUP | --devices NAMES) (--board NAME | --kind KIND) --expect RE", Args: takes(1, 1),
 		Short: "Roll firmware out in stages: a canary, then waves, and a halt if boards fail",
@@ -49,7 +50,7 @@ func (c *cli) fleetFlashCommand() *cobra.Command {
 	flags.StringVar(&plan.Board, "board", "", "the boards with this `NAME`")
 	flags.StringVar(&plan.Kind, "kind", "", "the boards of this `KIND`, such as arduino-uno")
 	flags.StringVar(&plan.Expect, "expect", "", "a regular expression, `RE`, that the program must print")
-	flags.Float64Var(&plan.ExpectSeconds, "expect-seconds", 10, "the `SECONDS` that it has for that")
+	bindSecondsFlag(command, &n.patience, "expect-seconds", "the `SECONDS` that it has for that")
 	flags.BoolVar(&n.noExpect, "no-expect", false, "go without that check")
 	flags.IntVar(&plan.Canary, "canary", 1, "the `NUMBER` of boards that must take the image before the first wave")
 	flags.IntVar(&plan.Wave, "wave", 10, "the `NUMBER` of boards in a wave")
@@ -68,6 +69,7 @@ func (n *newRollout) check(path string) (fleet.Selection, error) {
 	plan := &n.plan
 	plan.Created, plan.File = time.Now().Truncate(time.Millisecond), strings.ToValidUTF8(filepath.Base(path), "?")
 	plan.ID, plan.Kind = cmp.Or(plan.ID, plan.Created.Format("20060102-150405")), strings.ToLower(plan.Kind)
+	plan.ExpectSeconds = n.patience.Seconds()
 	selection, err := n.someDevices()
 	if plan.Group = selection.Group; n.address != "" {
 		var address tools.Address
@@ -211,7 +213,7 @@ func describePlan(preview fleet.Report) string {
 	if preview.RollbackOnHalt {
 		halt += "; then roll back those that are done"
 	}
-	return tty.Printable(fmt.Sprintf("Rollout %s\n  image   %.12s, from %s, for %s\n  boards  %d to flash, %d out of reach, %d skipped\n"+
+	return tty.Printable(fmt.Sprintf("Rollout %s\n  image   %.12s, from %s, for %s\n  boards  %d to flash, %d out of reach or refused, %d skipped\n"+
 		"  stages  %d as canary, then %d in waves of %d\n  check   %s\n  halt    %s",
 		preview.ID, preview.Image, preview.File, preview.Kind, ready, preview.Counts[fleet.Pending]-ready, preview.Counts[fleet.Skipped],
 		canaries, ready-canaries, preview.Wave, check, halt))

@@ -2,7 +2,6 @@ package main
 
 import (
 	"github.com/edgeclaw/edgeclaw/internal/config"
-	"github.com/edgeclaw/edgeclaw/tools"
 )
 
 // findHome says so when there are two folders to choose from.
@@ -21,15 +20,6 @@ func (c *cli) homeToEdit() (config.Home, error) {
 		err = home.CheckWritable()
 	}
 	return home, err
-}
-
-// withAdvice fits a failure's hint to this host's daemon, unless it is about another's.
-func (c *cli) withAdvice(err error) *tools.Error {
-	failure := *tools.AsError(err)
-	if home, _ := config.FindHome(); c.device == "" && c.operator == nil {
-		failure.Hint = home.Advice(failure.Hint)
-	}
-	return &failure
 }
 
 func (c *cli) loadConfig() (*config.Config, error) {

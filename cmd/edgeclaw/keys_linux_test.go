@@ -48,30 +48,30 @@ func TestAKeysLifeOnADevice(t *testing.T) {
 	}
 	const addJob = `{"id":"%[1]s","tool":"cron_add","args":{"name":"%[1]s","schedule":"@every 1h","tool":"cron_list"}}`
 
-	wantIn(t, send("shed", "old", fmt.Appendf(nil, addJob, "old")), `"ok":true`)
+	wantParts(t, send("shed", "old", fmt.Appendf(nil, addJob, "old")), `"ok":true`)
 	reload(closed + strings.Replace(key.Config, `"read"`, `"write"`, 1))
-	wantIn(t, send("shed", "plain", fmt.Appendf(nil, addJob, "plain")), `"denied"`, "not signed")
+	wantParts(t, send("shed", "plain", fmt.Appendf(nil, addJob, "plain")), `"denied"`, "not signed")
 
 	message := sign("@farm", fmt.Sprintf(addJob, "hers"))
-	wantIn(t, send("shed", "hers", message), `"bad_signature"`, "@farm")
-	wantIn(t, send("@farm", "hers", message), `"ok":true`, label)
-	wantIn(t, send("@farm", "_", append(message, ' ')), `"bad_signature"`)
-	wantIn(t, send("shed", "sh", sign("shed", `{"id":"sh","tool":"shell","args":{"command":"true"}}`)), `"denied"`, "[signing.keys.alice]")
-	wantIn(t, device.run("call", "audit_list", "limit=1", "--json"), label)
+	wantParts(t, send("shed", "hers", message), `"bad_signature"`, "@farm")
+	wantParts(t, send("@farm", "hers", message), `"ok":true`, label)
+	wantParts(t, send("@farm", "_", append(message, ' ')), `"bad_signature"`)
+	wantParts(t, send("shed", "sh", sign("shed", `{"id":"sh","tool":"shell","args":{"command":"true"}}`)), `"denied"`, "[signing.keys.alice]")
+	wantParts(t, device.run("call", "audit_list", "limit=1", "--json"), label)
 	device.run("call", "cron_run", "name=hers")
 
 	checkup := device.start("doctor")
 	checkup.Wait()
-	wantIn(t, checkup.Output(), "trusted keys: alice", "the watch door", "Home Assistant's switches", "approve topic", "cron_remove name=old")
+	wantParts(t, checkup.Output(), "trusted keys: alice", "the watch door", "Home Assistant's switches", "approve topic", "cron_remove name=old")
 	if strings.Contains(checkup.Output(), "job hers") {
 		t.Error("doctor takes a signed job for unsigned")
 	}
 
 	reload(closed)
-	wantIn(t, send("shed", "late", sign("shed", `{"id":"late","tool":"cron_list"}`)), `"bad_signature"`, "trusts")
+	wantParts(t, send("shed", "late", sign("shed", `{"id":"late","tool":"cron_list"}`)), `"bad_signature"`, "trusts")
 	run := device.start("call", "cron_run", "name=hers")
 	run.Wait()
-	wantIn(t, run.Output(), label, "no longer trusted")
+	wantParts(t, run.Output(), label, "no longer trusted")
 }
 
 func TestKeysNewAndShow(t *testing.T) {
@@ -83,7 +83,7 @@ func TestKeysNewAndShow(t *testing.T) {
 		if got := process.Wait(); got != status {
 			t.Errorf("%v ended with status %d", args, got)
 		}
-		wantIn(t, process.Output(), want)
+		wantParts(t, process.Output(), want)
 	}
 	refused(1, "edgeclaw keys new", "show")
 	refused(2, "not a valid name", "new", "--name", "a.b")
@@ -95,10 +95,10 @@ func TestKeysNewAndShow(t *testing.T) {
 	key, err := signature.Load(path)
 	testenv.Must(t, err)
 	for _, printed := range []string{made, h.run("keys", "show", "--name", "ann")} {
-		wantIn(t, printed, fmt.Sprintf("[signing.keys.ann]\npublic_key = %q\n", key.Public()))
+		wantParts(t, printed, fmt.Sprintf("[signing.keys.ann]\npublic_key = %q\n", key.Public()))
 	}
 	testenv.Must(t, os.Chmod(path, 0o644))
 	checkup := h.start("doctor")
 	checkup.Wait()
-	wantIn(t, checkup.Output(), "other users may read the private key")
+	wantParts(t, checkup.Output(), "other users may read the private key")
 }

@@ -57,7 +57,7 @@ func main() {
 		os.Exit(int(status))
 	}
 	if err = cmp.Or(err, c.out.err); err != nil {
-		c.printFailure(c.withAdvice(err))
+		c.printFailure(c.withAdvice(command, err))
 		os.Exit(exitCode(err))
 	}
 }
@@ -100,6 +100,7 @@ func (c *cli) rootCommand(words ...string) *cobra.Command {
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Args, completion.RunE = root.Args, showHelp
 	}
+	root.SetFlagErrorFunc(explainFlag)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
 		c.started = true

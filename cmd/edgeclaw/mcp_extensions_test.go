@@ -111,5 +111,5 @@ func TestWaitingForAnMCPServerToExitPrintsNothing(t *testing.T) {
 func TestListingTheToolsAsksEachNewMCPServer(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, "mcp.servers = [{ name = 'gone', command = 'no-such-program' }]")
-	wantIn(t, h.run("tools"), `no program "no-such-program"`, "mcp_gone_list_tools", "file_read")
+	wantParts(t, h.run("tools"), `no program "no-such-program"`, "mcp_gone_list_tools", "file_read")
 }

@@ -33,7 +33,7 @@ func (c *cli) listCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			return call(command.Context(), c, "peripheral_list", nil, func(result struct{ Boards []listedBoard }) {
 				if len(result.Boards) == 0 {
-					c.terminal.note("no board is configured: plug one in and run `edgeclaw peripheral add`")
+					c.terminal.note("no board is configured: plug one in and run `edgeclaw peripheral add`, or name another host with --device")
 					return
 				}
 				var rows table

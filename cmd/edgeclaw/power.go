@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -16,8 +17,8 @@ func (c *cli) powerCommand() *cobra.Command {
 			return call(command.Context(), c, "hardware_power", args, c.printPower)
 		},
 	}
-	command.Flags().Float64("off-seconds", 2, "how long a cycle keeps it off")
-	command.Flags().Float64("wait-seconds", 20, "how long to wait for it to come back")
+	addSecondsFlag(command, "off-seconds", 2*time.Second, "how long a cycle keeps it off")
+	addSecondsFlag(command, "wait-seconds", 20*time.Second, "how long to wait for it to come back")
 	return command
 }
 

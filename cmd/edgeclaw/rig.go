@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/edgeclaw/edgeclaw/internal/channel/socket"
-	"github.com/edgeclaw/edgeclaw/internal/names"
 	"github.com/edgeclaw/edgeclaw/internal/tty"
 	"github.com/edgeclaw/edgeclaw/tools"
 )
@@ -25,17 +23,13 @@ func (c *cli) testCommand() *cobra.Command {
 		Long: "Flash a test program, show its log, and exit with its verdict.\n\n" +
 			"Exit status: 0 passed, 1 could not be run, 2 bad usage, 3 failed or faulted, 4 timed out.",
 		Example: `  edgeclaw peripheral test pump tests.elf --pass '^OK$' --fail ':FAIL' --timeout 2m`,
-		RunE: func(command *cobra.Command, words []string) (err error) {
+		RunE: func(command *cobra.Command, words []string) error {
 			args, file := flagArguments(command).withBoard(words[:len(words)-1]), words[len(words)-1]
 			if args["pass"] == nil {
 				return usagef("--pass is missing").WithHint("give a regular expression for the line that ends a good run")
 			}
-			if timeout, given := args["timeout"].(string); given {
-				delete(args, "timeout")
-				if args["timeout_seconds"], err = parseSeconds(timeout); err != nil {
-					return err
-				}
-			}
+			args["timeout_seconds"] = args["timeout"]
+			delete(args, "timeout")
 			if err := c.addSource(command.Context(), args, file); err != nil {
 				return err
 			}
@@ -46,22 +40,12 @@ func (c *cli) testCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.String("pass", "", "a regular expression, `RE`, for the line that passes the test")
 	flags.String("fail", "", "one, `RE`, for a line that fails it")
-	flags.String("timeout", "", "the `TIME` that it has from the reset, such as 90s or 5m (default 1m)")
+	addSecondsFlag(command, "timeout", time.Minute, "the `TIME` that it has from the reset, such as 90s or 5m")
 	flags.String("address", "", "the `ADDRESS` at which a raw binary goes (default: the start of flash)")
 	flags.Bool("backup", true, "read the old program first; --backup=false is faster")
 	flags.Bool("rollback", true, "put the old program back unless the test passes")
 	flags.Bool("force", false, "pass the checks that say it can")
 	return command
-}
-
-func parseSeconds(text string) (any, error) {
-	if span, err := time.ParseDuration(text); err == nil {
-		return span.Seconds(), nil
-	}
-	if _, err := strconv.ParseFloat(text, 64); err != nil {
-		return nil, usagef("--timeout cannot be %s", names.Quote(text)).WithHint("write a time such as 90s or 5m")
-	}
-	return text, nil
 }
 
 type testReport struct {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
 	"testing"
 
 	"github.com/edgeclaw/edgeclaw/internal/testenv"
@@ -89,13 +88,4 @@ func result[T any](t testing.TB, reply tools.Reply) T {
 		t.Fatalf("the call failed: %s: %s\n%s", reply.Error.Code, reply.Error.Message, reply.Error.Details)
 	}
 	return decode[T](t, reply.Result)
-}
-
-func wantIn(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
 }

@@ -38,7 +38,7 @@ func (c *cli) fetchState(ctx context.Context, home config.Home, tool, path strin
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return tools.Errorf(tools.InvalidArgs, "%s is not a plain file", path).WithHint("name a file to make")
 	} else if err == nil && !replace {
-		return tools.Errorf(tools.Failed, "%s is there already", path).WithHint("choose another name, or set force to replace it")
+		return tools.Errorf(tools.Failed, "%s is there already", path).WithHint(`choose another name, or set "force" to replace it`)
 	}
 	staged := stagingPath(home)
 	defer os.Remove(staged)

@@ -46,7 +46,7 @@ func TestTheDaemonRecoversFromDeepDamageThatItFindsWhileItServes(t *testing.T) {
 	daemon := h.daemon()
 	daemon.Await("STATE LOST")
 	daemon.Until("it to take work again", func() bool { return h.addJob("new").OK })
-	wantIn(t, daemon.Output()+h.run("cron", "list"), "stopping, to go on from the last snapshot", "early", "new")
+	wantParts(t, daemon.Output()+h.run("cron", "list"), "stopping, to go on from the last snapshot", "early", "new")
 	h.run("state", "check")
 }
 
@@ -64,7 +64,7 @@ func TestAfterAKillDeepDamageIsFoundBeforeWorkIsTaken(t *testing.T) {
 
 	client.Publish("edgeclaw/shed/cmd", []byte(`{"id":"waited","tool":"cron_add","args":{"name":"waited","schedule":"@yearly","tool":"peripheral_list"}}`))
 	daemon = h.daemon()
-	wantIn(t, string(replies.NextOn("edgeclaw/shed/reply/waited").Payload), `"ok":true`)
+	wantParts(t, string(replies.NextOn("edgeclaw/shed/reply/waited").Payload), `"ok":true`)
 	daemon.Await("STATE LOST")
-	wantIn(t, h.run("cron", "list"), "early", "waited")
+	wantParts(t, h.run("cron", "list"), "early", "waited")
 }

@@ -90,15 +90,15 @@ func TestFullDiskRefusesNewWorkAndRecovers(t *testing.T) {
 	for i := 0; i < 1500 && (refusal == nil || refusal.Code != tools.Unavailable); i++ {
 		refusal = h.viaSocket("cron_remove", fmt.Sprintf(`{"name":%q}`, strings.Repeat("x", 900))).Error
 	}
-	wantIn(t, refusal.Message, "did not run", "the disk is full")
+	wantParts(t, refusal.Message, "did not run", "the disk is full")
 	flash.Wait()
 	daemon.Await("new work is refused")
 	daemon.Stop(syscall.SIGTERM)
 
 	fillDisk(t, folder)
 	daemon = h.daemon()
-	wantIn(t, h.run("peripheral", "history", "--limit", "1", "--json"), `"rolled_back"`)
-	wantIn(t, h.run("state", "status"), "Trouble: the disk is full", "free some space")
+	wantParts(t, h.run("peripheral", "history", "--limit", "1", "--json"), `"rolled_back"`)
+	wantParts(t, h.run("state", "status"), "Trouble: the disk is full", "free some space")
 	h.run("state", "backup", filepath.Join(t.TempDir(), "elsewhere"))
 	if h.addJob("refused").OK {
 		t.Error("new work was taken")
@@ -107,7 +107,7 @@ func TestFullDiskRefusesNewWorkAndRecovers(t *testing.T) {
 	result[struct{}](t, h.addJob("taken"))
 	daemon.Await("the disk has room again")
 	daemon.Until("its events", func() bool { return bytes.Contains(h.viaSocket("event_list", "").Result, []byte("disk_recovered")) })
-	wantIn(t, h.run("call", "event_list"), "disk_full")
+	wantParts(t, h.run("call", "event_list"), "disk_full")
 	h.run("state", "check")
 	daemon.Stop(syscall.SIGTERM)
 
@@ -115,7 +115,7 @@ func TestFullDiskRefusesNewWorkAndRecovers(t *testing.T) {
 	if daemon = h.start("run"); daemon.Wait() != exitFailed {
 		t.Error("it ran on a read-only disk")
 	}
-	wantIn(t, daemon.Output(), "read-only file system", "dmesg")
+	wantParts(t, daemon.Output(), "read-only file system", "dmesg")
 	h.run("state", "check")
 }
 
@@ -127,7 +127,7 @@ func TestSnapshotIsNeverWhatFillsTheDisk(t *testing.T) {
 	daemon := h.daemon()
 	result[struct{}](t, h.addJob("one"))
 	daemon.Await("snapshot_failed")
-	wantIn(t, h.run("state", "status"), "Trouble: a snapshot needs")
+	wantParts(t, h.run("state", "status"), "Trouble: a snapshot needs")
 	testenv.Must(t, os.Remove(filler))
 	daemon.Until("a snapshot", func() bool { return bytes.Contains(h.viaSocket("state_status", "").Result, []byte(`"trouble":[]`)) })
 	h.run("state", "check", h.database()+".snapshot-1")
@@ -208,12 +208,12 @@ func TestSweepOfDamagedFiles(t *testing.T) {
 			}
 			if aside, err := os.ReadFile(h.database() + ".aside-1"); err == nil {
 				recovered++
-				wantIn(t, daemon.Output()+jobs, "STATE LOST", `"early"`)
+				wantParts(t, daemon.Output()+jobs, "STATE LOST", `"early"`)
 				if !bytes.Equal(aside, bad) {
 					t.Error("the damaged file was changed")
 				}
 			} else if seed%6 < 4 { // only a flipped bit in a text can pass unseen
-				wantIn(t, jobs, `"early"`, `"late18"`)
+				wantParts(t, jobs, `"early"`, `"late18"`)
 			}
 		})
 	}
@@ -230,8 +230,8 @@ func TestDamageUnderTheDaemonEndsInRecovery(t *testing.T) {
 	// The first call meets the damage, unless a part that is still starting already has.
 	daemon.Until("it to take work again", func() bool { return h.addJob("new").OK })
 	daemon.Await("STATE LOST")
-	wantIn(t, h.run("cron", "list"), "early", "new")
-	wantIn(t, h.run("state", "status"), "found damaged", "aside-1")
+	wantParts(t, h.run("cron", "list"), "early", "new")
+	wantParts(t, h.run("state", "status"), "found damaged", "aside-1")
 }
 
 func TestSweepKillWhileCompactingLosesNothing(t *testing.T) {
@@ -257,7 +257,7 @@ func TestSweepKillWhileCompactingLosesNothing(t *testing.T) {
 		daemon.Stop(syscall.SIGKILL)
 		compactor.Wait()
 		h.run("state", "check")
-		wantIn(t, h.run("cron", "list"), "late19", fmt.Sprint("round", round%10))
+		wantParts(t, h.run("cron", "list"), "late19", fmt.Sprint("round", round%10))
 		if left, _ := filepath.Glob(h.database() + ".[ad]*"); len(left) > 0 {
 			t.Errorf("it left %v", left)
 		}

@@ -27,7 +27,7 @@ func (c *cli) valuesCommand() *cobra.Command {
 			return call(command.Context(), c, "hardware_values", flagArguments(command).withBoard(words), c.printValues)
 		},
 	}
-	command.Flags().Float64("wait-seconds", 0, "wait `SECONDS` for values that are missing or stale (default 10 with no daemon)")
+	addSecondsFlag(command, "wait-seconds", 0, "wait `SECONDS` for values that are missing or stale (default 10 with no daemon)")
 	return command
 }
 

@@ -85,7 +85,7 @@ func (g Guard) judge(host string, found []netip.Addr) (public []netip.Addr, err 
 		switch what := kind(address, attached); {
 		case what != "":
 			err = tools.Errorf(tools.Denied, "%s is %s", host, what).
-				WithHint("set allow_private to reach this host or its network; policy must grant that argument")
+				WithHint(`set "allow_private" to reach this host or its network; policy must grant that`)
 		case address.Is4() == found[0].Unmap().Is4():
 			families[0] = append(families[0], address)
 		default:

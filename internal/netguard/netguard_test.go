@@ -125,7 +125,7 @@ func TestOnlyJudgedAddressesAreDialled(t *testing.T) {
 		{url: "HTTP://a.test", want: "a.test", dialled: first},
 		{url: "http://six.test:81", want: "six.test:81", dialled: "[" + public6 + "]:81"},
 		{url: "http://mixed.test", want: "mixed.test", dialled: first},
-		{url: "http://nas.test", want: "denied: nas.test is a private address; set allow_private"},
+		{url: "http://nas.test", want: `denied: nas.test is a private address; set "allow_private"`},
 		{url: "http://nas.test", allowPrivate: true, want: "nas.test", dialled: "nas.test:80"},
 		{url: "http://2130706433", want: "denied"},
 		{url: "https://[::ffff:7f00:1]", want: "denied"},

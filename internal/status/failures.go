@@ -57,7 +57,7 @@ func (s *survey) failedCalls(ctx context.Context) (failures []Failure) {
 		case "failed":
 			failures = append(failures, Failure{Time: r.Time, What: r.Tool, Message: r.Error.Message})
 		case "interrupted":
-			failures = append(failures, Failure{Time: r.Time, What: r.Tool, Message: "edgeclaw stopped while it ran"})
+			failures = append(failures, Failure{Time: r.Time, What: r.Tool, Message: "edgeclaw stopped before its end was recorded"})
 		}
 	}
 	return failures

@@ -113,7 +113,7 @@ func (s *Store) Backup(ctx context.Context, path string, replace bool) (summary 
 
 // writeOut makes a file of the user's: private, and whole or not at all.
 func (s *Store) writeOut(path string, replace bool, write func(*os.File) error) error {
-	taken := tools.Errorf(tools.Failed, "%s is there already", path).WithHint("choose another name, or set force to replace it")
+	taken := tools.Errorf(tools.Failed, "%s is there already", path).WithHint(`choose another name, or set "force" to replace it`)
 	there, _ := os.Stat(filepath.Dir(path))
 	here, _ := os.Stat(filepath.Dir(s.path))
 	switch info, err := os.Lstat(path); {

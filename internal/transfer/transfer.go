@@ -50,7 +50,7 @@ type stream struct {
 func Prepare(file []byte, options Options) (*Firmware, error) {
 	if sum := hashOf(file); options.SHA256 != "" && sum != tidyHash(options.SHA256) {
 		return nil, tools.Errorf(wrongHash, "the file's sha256 is %s, and not the one given", sum).
-			WithHint("copy the file again, or correct sha256")
+			WithHint(`copy the file again, or correct "sha256"`)
 	}
 	reduced, loadable, err := boards.Reduce(file)
 	if err != nil {

@@ -56,7 +56,7 @@ func notFound(root *os.Root, name string) error {
 			return err.WithHint("did you mean %s?", names.Quote(dir+nearest))
 		}
 	}
-	return err.WithHint("paths are relative to the workspace; glob_search lists its files")
+	return err.WithHint("paths are relative to the workspace, which is a folder in edgeclaw's home; glob_search lists its files")
 }
 
 func badLink(name string) error {

@@ -106,7 +106,7 @@ func (b native) Connect(ctx context.Context, _ peripherals.Purpose) (peripherals
 		return nil, tools.Errorf(peripherals.NoAnswer, "no bootloader answered after a pulse on the reset line: %v", cause).WithHint(resetWireHint)
 	}
 	return nil, tools.Errorf(peripherals.NoAnswer, "no bootloader answered after the 1200-baud touch: %v", cause).
-		WithHint("flash with wait_seconds set while someone presses reset, and check that ModemManager is not running")
+		WithHint(`flash with "wait_seconds" set while someone presses reset, and check that ModemManager is not running`)
 }
 
 func (b native) touch(ctx context.Context) error {

@@ -24,7 +24,7 @@ func TestAReadGivesExactlyTheBytesAskedFor(t *testing.T) {
 func TestWhatCannotBeReadIsAnError(t *testing.T) {
 	simulate(t, func(t *testing.T, r rig) {
 		r.plug(setup{old: "old"})
-		wantError(t, r.Call("hardware_memory_read", object{"region": "eeprom"}), peripherals.NotReadable, "set reset")
+		wantError(t, r.Call("hardware_memory_read", object{"region": "eeprom"}), peripherals.NotReadable, `set "reset"`)
 		wantError(t, r.Call("hardware_memory_read", object{"region": "eeprom", "reset": true}), peripherals.NotReadable, "bytes of flash")
 		wantError(t, r.Call("hardware_memory_read", object{"region": "SRAM"}), peripherals.NotReadable)
 		wantError(t, r.Call("hardware_memory_read", object{"region": "flsh"}), tools.InvalidArgs, `"flash"`)

@@ -149,7 +149,7 @@ func TestForceIsTheWayPastAFlashThatCannotEnd(t *testing.T) {
 			return frame
 		})})
 		wantError(t, r.flash(board.program("!!!", 1000), object{"backup": false}), peripherals.Interrupted)
-		wantError(t, r.flash(board.program("calm", 1000), nil), peripherals.Interrupted, "unless force is set")
+		wantError(t, r.flash(board.program("calm", 1000), nil), peripherals.Interrupted, "unless this one is forced")
 		wantResult(t, r.flash(board.program("calm", 1000), object{"force": true, "expect": "calm"}))
 		r.wantHistory("2:flashed* 1:failed")
 	})

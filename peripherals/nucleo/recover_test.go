@@ -104,7 +104,7 @@ func TestAWordThatAPowerCutMadeUnreadableIsWrittenAgain(t *testing.T) {
 					host.BeDaemon()
 					flashtest.WantText(t, host.AwaitEvent("flash_recovered"), `"outcome":"flashed"`)
 				} else {
-					flashtest.WantError(t, reply, peripherals.NotReadable, "backup=false with force")
+					flashtest.WantError(t, reply, peripherals.NotReadable, `"backup"=false with "force"`)
 					flashtest.WantResult(t, host.Call("hardware_flash", flashtest.Args{"data": image, "backup": false, "force": true}))
 				}
 				if chip.torn || !bytes.HasPrefix(board.Flash(), image) {

@@ -65,7 +65,7 @@ func (l *Library) installTool() *tools.Tool {
 		return l.install(ctx, from, args.All, func(s *skill, taken bool) error {
 			if taken && !args.Replace {
 				return tools.Errorf(tools.Failed, "a skill named %s is already installed", s.name).
-					WithHint(`update it, or set "replace" (--replace)`)
+					WithHint(`update it, or set "replace"`)
 			}
 			return nil
 		})
@@ -107,7 +107,7 @@ func (l *Library) updateTool() *tools.Tool {
 			}
 			if !args.Replace && wasEdited(old.dir) {
 				return tools.Errorf(tools.Failed, "the files of %s have been changed here, and an update would undo that", old.name).
-					WithHint(`copy what you want to keep, and set "replace" (--replace)`)
+					WithHint(`copy what you want to keep, and set "replace"`)
 			}
 			return nil
 		})

@@ -46,7 +46,7 @@ func TestAnUpdateUndoesNoEditUnasked(t *testing.T) {
 		write(t, r.dir, files{"s/__pycache__/x.pyc": "x"})
 		r.gives("skills_update", args{"name": "s"})
 		write(t, r.dir, edit)
-		r.refuses(owner, "skills_update", args{"name": "s"}, tools.Failed, "changed here", "--replace")
+		r.refuses(owner, "skills_update", args{"name": "s"}, tools.Failed, "changed here", `"replace"`)
 		r.gives("skills_update", args{"name": "s", "replace": true}, "Theirs.")
 	}
 }

@@ -159,7 +159,7 @@ func (t *tree) choose(wanted string, all bool) ([]string, error) {
 		return nil, tools.Errorf(tools.TooLarge, "the source has %d skills, and the limit is %d", len(chosen), maxSkills).WithHint(`choose one with "skill"`)
 	case len(chosen) > 1 && !all:
 		return nil, tools.Errorf(tools.InvalidArgs, "the source has %d skills: %s", len(chosen), strings.Join(known, ", ")).
-			WithHint(`choose one with "skill" (--skill NAME), or take them all with "all" (--all)`)
+			WithHint(`choose one with "skill", or take them all with "all"`)
 	}
 	return chosen, nil
 }

@@ -19,7 +19,7 @@ const (
 )
 
 const interruptedHint = "it may have taken effect, and is not run again: look before you send it with a new id; " +
-	"a flash recovers by its journal and a workflow resumes, and an event reports each"
+	"a flash recovers by its journal, which `edgeclaw peripheral history` shows, and a workflow resumes; an event reports each"
 
 // resume takes up a command that an earlier process left unanswered.
 func (s *Service) resume(e *entry) {
