@@ -97,6 +97,12 @@ func (m *machine) start(script string) *testenv.Process {
 	return testenv.Start(m.t, m.command(m.t.Context(), script))
 }
 
+func (m *machine) plugInAnUno() *testenv.Process {
+	uno := m.start("rm -f /dev/uno; exec /opt/helper uno")
+	uno.Await("plugged in")
+	return uno
+}
+
 func (m *machine) unit(property string) string {
 	m.t.Helper()
 	return m.run("systemctl show edgeclaw --value -p " + property)

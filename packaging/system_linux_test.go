@@ -35,6 +35,7 @@ func TestThePackageFromInstallToPurge(t *testing.T) {
 		{"an upgrade waits for a flash and keeps everything", upgrades},
 		{"an upgrade respects the administrator", respects},
 		{"remove keeps the data and purge deletes it", leaves},
+		{"a folder that was used by hand is taken over", takesOver},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { m.t = t; step.run(t, m) }) {
 			break
@@ -149,8 +150,7 @@ func isReplaced(t *testing.T, m *machine) {
 }
 
 func upgrades(t *testing.T, m *machine) {
-	uno := m.start("exec /opt/helper uno")
-	uno.Await("plugged in")
+	uno := m.plugInAnUno()
 	program, _ := firmware.Resident("atmega328p")
 	testenv.Write(t, m.root, "opt/good.hex", program)
 	testenv.Write(t, m.root, "opt/silent.bin", "\xff\xcf")
@@ -192,4 +192,19 @@ func leaves(_ *testing.T, m *machine) {
 	m.expect("edgeclaw call memory_recall query=pump; edgeclaw cron list", "north-bed", "nightly")
 	m.run(`dpkg --purge edgeclaw; for path in /var/lib/edgeclaw /var/cache/edgeclaw /etc/default/edgeclaw \
 		/etc/systemd/system/multi-user.target.wants/edgeclaw.service; do test ! -e $path; test ! -L $path; done`)
+}
+
+func takesOver(t *testing.T, m *machine) {
+	const move = "sudo mv -T ~/.edgeclaw /var/lib/edgeclaw"
+	mustHold(t, string(testenv.Read(t, "../docs/install.md")), move)
+	m.plugInAnUno()
+	m.run("dpkg-deb --extract /opt/new.deb /opt/bare; adduser pi dialout")
+	const bare = asPi + "/opt/bare/usr/bin/edgeclaw "
+	m.run(bare + "init --yes --name barn --board uno=arduino-uno@/dev/uno")
+	m.run(bare + "peripheral flash /opt/good.hex --label by-hand; " + bare + "call file_write path=note content=kept")
+
+	m.run("HOME=/home/pi; " + strings.TrimPrefix(move, "sudo ") + "; dpkg -i /opt/new.deb")
+	m.expect("stat -c '%U:%G %a' /var/lib/edgeclaw", "edgeclaw:edgeclaw 750")
+	m.expect(asPi+"edgeclaw status", "barn", "running for")
+	m.expect(asPi+"edgeclaw peripheral history; edgeclaw call file_edit path=note old_string=kept new_string=changed", "by-hand", "note")
 }
