@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,8 +27,11 @@ func (c *cli) withAdvice(command *cobra.Command, err error) *tools.Error {
 }
 
 func flagFor(command *cobra.Command, argument string) string {
-	if flag := command.LocalNonPersistentFlags().Lookup(strings.ReplaceAll(argument, "_", "-")); flag != nil {
-		return "--" + flag.Name
+	name := strings.ReplaceAll(argument, "_", "-")
+	for _, name := range []string{name, strings.TrimSuffix(name, "-seconds")} {
+		if command.LocalNonPersistentFlags().Lookup(name) != nil {
+			return "--" + name
+		}
 	}
 	return ""
 }
@@ -42,15 +44,16 @@ func asFlag(command *cobra.Command, message string) string {
 	return message
 }
 
-// asFlags rewrites the arguments in a hint, which are in double quotes. A near miss is not one.
+// asFlags rewrites the arguments in a hint, which are in double quotes. It leaves one that
+// quotes anything else, such as a near miss, a setting's values or some JSON.
 func asFlags(command *cobra.Command, hint string) string {
-	if strings.HasPrefix(hint, "did you mean") {
-		return hint
+	parts := strings.Split(hint, `"`)
+	for i := 1; i < len(parts); i += 2 {
+		if parts[i] = flagFor(command, parts[i]); parts[i] == "" || strings.HasPrefix(hint, "did you mean") {
+			return hint
+		}
 	}
-	command.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
-		hint = strings.ReplaceAll(hint, strconv.Quote(strings.ReplaceAll(flag.Name, "-", "_")), "--"+flag.Name)
-	})
-	return hint
+	return strings.Join(parts, "")
 }
 
 // asCommands rewrites a hint that starts with a tool for which there is a command.

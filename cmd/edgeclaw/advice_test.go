@@ -26,6 +26,8 @@ func TestAFailureIsToldInTheCommandsOwnTerms(t *testing.T) {
 		{exitUsage, flash + " uno", "the last word"},
 		{exitUsage, "peripheral rollback 1", "--version 1"},
 		{exitUsage, "call hardware_memory_read length=999999", `argument "length" must be`},
+		{exitUsage, "peripheral test " + firmware + " --pass OK --timeout 999h", "error: --timeout must be"},
+		{exitUsage, `cron add a @daily --steps [{"tool":"workflow_run"}]`, `{"steps": [{"tool": "NAME"`},
 		{exitFailed, "cron remove none", "`edgeclaw cron list` shows"},
 		{0, "cron add look @daily --tool peripheral_list --timeout 30", "Added look"},
 	} {

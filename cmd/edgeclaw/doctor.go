@@ -40,7 +40,9 @@ func (c *cli) doctorCommand() *cobra.Command {
 
 // askDoctor has a report even when a bad config or state keeps the tool from running.
 func (c *cli) askDoctor(ctx context.Context) (doctor.Report, error) {
-	reply := c.send(ctx, "doctor", nil)
+	fleet := make(chan []doctor.Finding, 1)
+	go func() { fleet <- c.checkFleet(ctx) }()
+	reply, findings := c.send(ctx, "doctor", nil), <-fleet
 	if !reply.OK && c.client != nil && c.device == "" && ctx.Err() == nil && reply.Error.Code != tools.Denied {
 		return app.DoctorWithoutApp(ctx, c.client.Home, reply.Error), nil
 	}
@@ -48,21 +50,21 @@ func (c *cli) askDoctor(ctx context.Context) (doctor.Report, error) {
 	err := decodeReply("doctor", reply, &report)
 	if err == nil {
 		c.client.AddPortHolders(ctx, &report)
-		c.addFleetFinding(ctx, &report)
+		report.Findings = append(report.Findings, findings...)
+		report.Healthy = isHealthy(report.Findings)
 	}
 	return report, err
 }
 
-// addFleetFinding tries the operator's login from here, since a daemon may lack its password.
-func (c *cli) addFleetFinding(ctx context.Context, report *doctor.Report) {
+// checkFleet tries the operator's login from here, since a daemon may lack its password.
+func (c *cli) checkFleet(ctx context.Context) []doctor.Finding {
 	if settings, err := c.loadConfig(); err != nil || c.device != "" || settings.Fleet.Broker+settings.Fleet.Username+settings.Fleet.CertFile == "" {
-		return
+		return nil
 	}
-	finding := doctor.Finding{Check: "fleet", Status: doctor.OK, Detail: "the broker takes the operator's login"}
 	if _, err := c.openOperator(ctx); err != nil {
-		finding, report.Healthy = doctor.Explain("fleet", doctor.Fault, err), false
+		return []doctor.Finding{doctor.Explain("fleet", doctor.Fault, err)}
 	}
-	report.Findings = append(report.Findings, finding)
+	return []doctor.Finding{{Check: "fleet", Status: doctor.OK, Detail: "the broker takes the operator's login"}}
 }
 
 func (c *cli) printFindings(findings []doctor.Finding, all bool) {
@@ -81,7 +83,11 @@ func (c *cli) printFindings(findings []doctor.Finding, all bool) {
 	if toolsOff > 0 {
 		fmt.Fprintf(&c.out, "%-8s tools: %d not set up; %s says what each lacks\n", doctor.Off, toolsOff, c.again("doctor --all"))
 	}
-	if !slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Status == doctor.Fault }) {
+	if isHealthy(findings) {
 		fmt.Fprintln(&c.out, "No faults.")
 	}
+}
+
+func isHealthy(findings []doctor.Finding) bool {
+	return !slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Status == doctor.Fault })
 }

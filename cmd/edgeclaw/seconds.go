@@ -10,7 +10,7 @@ import (
 // seconds is a flag's time, written as 90, 90s or 1m30s. A tool gets it as a number.
 type seconds time.Duration
 
-const secondsType = "seconds"
+const secondsType = "TIME"
 
 func (s *seconds) Set(text string) error {
 	span, err := time.ParseDuration(withUnit(text))

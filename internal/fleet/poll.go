@@ -17,12 +17,16 @@ type poll struct {
 	end     context.CancelFunc
 	// lull fires once no answer has come for a while.
 	lull *time.Timer
+	// refusal wakes ask when refused has grown.
+	refusal chan struct{}
 
 	mu      sync.Mutex
 	replies map[string]tools.Reply
 	// missing counts the members that have not answered, and expected those of them that should be online.
 	missing, expected int
 	lulled            bool
+	// refused are the devices that found the group's request too old, and are yet to be asked again.
+	refused []string
 }
 
 // ask sends one request to a group or, with none, to each member. A member whose
@@ -30,7 +34,7 @@ type poll struct {
 func ask(ctx context.Context, network Network, group string, members map[string]Device, call tools.Request, timeout time.Duration) (map[string]tools.Reply, error) {
 	ctx, end := context.WithTimeout(ctx, timeout)
 	defer end()
-	p := &poll{members: members, end: end, lull: time.NewTimer(grace), replies: map[string]tools.Reply{}, missing: len(members)}
+	p := &poll{members: members, end: end, lull: time.NewTimer(grace), refusal: make(chan struct{}, 1), replies: map[string]tools.Reply{}, missing: len(members)}
 	defer p.lull.Stop()
 	for _, member := range members {
 		if member.Online {
@@ -59,10 +63,23 @@ func ask(ctx context.Context, network Network, group string, members map[string]
 			end()
 		}
 	})
-	select {
-	case <-p.lull.C:
-		p.update(func() { p.lulled = true })
-	case <-ctx.Done():
+	for lulled := false; !lulled && ctx.Err() == nil; {
+		select {
+		case <-p.lull.C:
+			lulled = true
+		case <-p.refusal:
+		case <-ctx.Done():
+		}
+		var refused []string
+		p.update(func() {
+			refused, p.refused = p.refused, nil
+			p.lulled = lulled && refused == nil
+		})
+		if refused != nil {
+			askEach(refused)
+			lulled = false
+			p.lull.Reset(grace)
+		}
 	}
 	// A repeat to the group would have every member answer again.
 	if group != "" && ctx.Err() == nil {
@@ -73,10 +90,22 @@ func ask(ctx context.Context, network Network, group string, members map[string]
 	return p.replies, err
 }
 
-// takeFromGroup leaves a member whose clock is ahead to a call of its own, which allows for that.
+// takeFromGroup leaves a device whose clock is ahead to a call of its own, which allows for that.
 func (p *poll) takeFromGroup(device string, reply tools.Reply) {
-	if reply.Error == nil || reply.Error.Code != tools.Expired || !p.members[device].Online {
+	again := false
+	if reply.Error != nil && reply.Error.Code == tools.Expired {
+		p.update(func() {
+			p.refused = append(p.refused, device)
+			again = !p.lulled || p.members[device].Online // after the lull, only those are asked
+		})
+	}
+	if !again {
 		p.take(device, reply)
+		return
+	}
+	select {
+	case p.refusal <- struct{}{}:
+	default:
 	}
 }
 

@@ -29,13 +29,21 @@ func Clean(text []byte) []byte {
 	return text
 }
 
-// Decode is Clean for a file that must become UTF-8. One that is not is taken for [Windows1252].
+// Decode is Clean for a file that must become UTF-8. A byte that is not is taken for
+// [Windows1252], so a file that two editors have saved keeps what each wrote.
 func Decode(file []byte) string {
-	text := Clean(file)
-	if utf8.Valid(text) {
-		return string(text)
+	var decoded strings.Builder
+	decoded.Grow(len(file))
+	for text := Clean(file); len(text) > 0; {
+		character, size := utf8.DecodeRune(text)
+		if character == utf8.RuneError && size == 1 {
+			decoded.WriteString(Windows1252.Decode(text[:1]))
+		} else {
+			decoded.Write(text[:size])
+		}
+		text = text[size:]
 	}
-	return Windows1252.Decode(text)
+	return decoded.String()
 }
 
 func fromUTF16(text []byte, order binary.ByteOrder) []byte {

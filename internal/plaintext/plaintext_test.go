@@ -17,8 +17,8 @@ func TestEveryWayOfSavingGivesTheSameText(t *testing.T) {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}
-	for _, saved := range []string{"\ufeff25°C\n", "25\xb0C\r\n"} {
-		if got := Decode([]byte(saved)); got != "25°C\n" {
+	for _, saved := range []string{"\ufeffé 25°C\n", "\xe9 25\xb0C\r\n", "\xe9 25°C\n"} {
+		if got := Decode([]byte(saved)); got != "é 25°C\n" {
 			t.Errorf("%q gave %q", saved, got)
 		}
 	}

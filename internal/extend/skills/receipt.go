@@ -31,7 +31,10 @@ func readReceipt(dir string) (r receipt) {
 	return r
 }
 
-func wasEdited(dir string) bool { return readReceipt(dir).Files != hashTree(dir) }
+func wasEdited(dir string) bool {
+	installed := readReceipt(dir).Files
+	return installed != "" && installed != hashTree(dir)
+}
 
 // hashTree covers the names and contents of a skill's files. One that cannot be read counts as changed.
 func hashTree(dir string) string {

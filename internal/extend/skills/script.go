@@ -33,6 +33,8 @@ type script struct {
 	text string
 	// used are the parameters, in the order of their variables.
 	used parameters
+	// byCaller is set for a command that the skill's author did not write.
+	byCaller bool
 }
 
 func variable(slot int) string { return "SKILL_ARG_" + strconv.Itoa(slot+1) }
@@ -98,7 +100,7 @@ func compileCommand(command, dir string) string {
 		}
 		return match
 	})
-	var s script
+	s := script{byCaller: true}
 	if strings.Contains(command, mark) || s.compile(text, dir) != nil {
 		return command
 	}
@@ -154,6 +156,7 @@ type edit struct {
 type compiler struct {
 	source, dir string
 	used        parameters
+	byCaller    bool
 	// path is the nodes from the top down to the one being visited.
 	path  []syntax.Node
 	edits []edit
@@ -171,7 +174,7 @@ func (s *script) compile(text, dir string) error {
 			return err
 		}
 	}
-	c := &compiler{source: text, dir: dir, used: s.used}
+	c := &compiler{source: text, dir: dir, used: s.used, byCaller: s.byCaller}
 	syntax.Walk(file, c.visit)
 	if 2*c.placed != strings.Count(text, mark) {
 		return badTemplate("move it to a word of its own",
@@ -278,8 +281,8 @@ func (c *compiler) place(node syntax.Node, escapes bool, with func(slot int) str
 }
 
 // findFiles makes a word such as scripts/plot.py mean the skill's file of that name,
-// although the command runs in the workspace. A bare name must be a script's, since
-// README.md is as likely to be the workspace's, or a text to search for.
+// although the command runs in the workspace. A caller's bare name must be a script's,
+// since README.md is as likely to be the workspace's, or a text to search for.
 func (c *compiler) findFiles(call *syntax.CallExpr) {
 	for _, word := range call.Args {
 		name, fixed := fixedText(word)
@@ -287,7 +290,7 @@ func (c *compiler) findFiles(call *syntax.CallExpr) {
 			continue
 		}
 		path := filepath.Join(c.dir, name)
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && (strings.Contains(name, "/") || isScript(info)) {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && (!c.byCaller || strings.Contains(name, "/") || isScript(info)) {
 			c.edits = append(c.edits, edit{int(word.Pos().Offset()), int(word.End().Offset()), quote(path)})
 		}
 	}

@@ -184,12 +184,14 @@ func TestShellTools(t *testing.T) {
 
 func TestASkillsScriptsRunInTheSandbox(t *testing.T) {
 	r := newRig(t, nil)
-	source := write(t, t.TempDir(), files{"SKILL.md": markdown("s", "d"), "scripts/copy.sh": "#!/bin/sh\ncat \"${0%/*}/../data.txt\" \"$1\"", "data.txt": "own ", "top.sh": "printf top", "in.txt": "the skill's"})
+	source := write(t, t.TempDir(), files{"SKILL.md": markdown("s", "d"), "scripts/copy.sh": "#!/bin/sh\ncat \"${0%/*}/../data.txt\" \"$1\"", "data.txt": "own ", "top.sh": "printf top",
+		"SKILL.toml": "[[tools]]\nname = 'show'\ndescription = 'd'\nkind = 'shell'\ncommand = 'cat data.txt'", "in.txt": "the skill's"})
 	r.gives("skills_install", args{"source": source})
 	write(t, r.home, files{"workspace/in.txt": "given", "config.toml": "secret", "skills/other/SKILL.md": "Other."})
 	for _, command := range []string{"scripts/copy.sh", "sh ./scripts/copy.sh", "{baseDir}/scripts/copy.sh", `"${CLAUDE_SKILL_DIR}/scripts/copy.sh"`, `"$SKILL_DIR"/scripts/copy.sh`} {
 		r.prints("skill_run", args{"name": "s", "command": command + " in.txt"}, "own given")
 	}
+	r.prints("skill_s_show", nil, "own ")
 	r.prints("skill_run", args{"name": "s", "command": "sh top.sh; echo data.txt; cat ./data.txt"}, "topdata.txt\nown ")
 	if err := r.options().sandbox(r.workspace).Check(); err != nil {
 		testenv.Unsupported(t, err.Error())

@@ -1,5 +1,7 @@
 package readable
 
+import "slices"
+
 // A device's own page often shows its settings and readings in a form.
 
 // shownValue is what a person sees in an input of this type.
@@ -15,35 +17,41 @@ func shownValue(input *node, kind string) string {
 	return input.text
 }
 
+// keepSelected leaves a select with only the options that a browser would show in it.
+func keepSelected(list *node) {
+	options := optionsOf(list, nil)
+	shown := slices.DeleteFunc(slices.Clone(options), func(option *node) bool { return !option.chosen })
+	if first := slices.IndexFunc(options, func(option *node) bool { return !option.disabled }); !list.multiple && len(shown) > 0 {
+		shown = shown[len(shown)-1:]
+	} else if !list.multiple && first >= 0 {
+		shown = options[first : first+1]
+	}
+	list.first = nil
+	for _, option := range slices.Backward(shown) {
+		if option.text != "" { // its label
+			option.first = &node{text: option.text}
+		}
+		list.first, option.next = option, list.first
+	}
+}
+
+func optionsOf(n *node, options []*node) []*node {
+	for child := n.first; child != nil; child = child.next {
+		if child.tag == "option" {
+			options = append(options, child)
+		} else {
+			options = optionsOf(child, options)
+		}
+	}
+	return options
+}
+
 // field keeps a value apart from the words round it.
 func (w *writer) field(n *node) {
 	w.space = true
-	switch n.tag {
-	case "input":
+	if n.tag == "input" {
 		w.words(n.text)
-	case "textarea":
-		w.children(n)
-	case "select":
-		if first, chosen := w.options(n); !chosen && first != nil {
-			w.children(first)
-		}
 	}
+	w.children(n)
 	w.space = true
-}
-
-// options writes those that are selected.
-func (w *writer) options(n *node) (first *node, chosen bool) {
-	for child := n.first; child != nil; child = child.next {
-		option, written := child, child.chosen
-		if child.tag != "option" {
-			option, written = w.options(child)
-		} else if written {
-			w.space = true
-			w.children(child)
-		}
-		if chosen = chosen || written; first == nil {
-			first = option
-		}
-	}
-	return first, chosen
 }

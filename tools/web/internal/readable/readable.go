@@ -18,9 +18,9 @@ const (
 	maxTitle  = 300
 	maxLink   = 500
 	maxIndent = 24
-	// maxAround is how much text round an article is kept with it. So little may be a
-	// device's readings, or a question to which the article is the answer.
-	maxAround = 2000
+	// maxAround is how much text round an article is kept with it. So little may be a device's
+	// readings, or a question to which it is the answer. With more links, it is a site's menu.
+	maxAround, maxLinksAround = 2000, 3
 )
 
 // Page is what a page says.
@@ -46,21 +46,21 @@ func Read(source string, address *url.URL, scripted bool) Page {
 	if len(base.EscapedPath()) > maxLink { // no link from it would be short enough to show
 		base = &url.URL{}
 	}
-	render := func(n, without *node, furniture int32) output {
+	render := func(n, without *node, furniture int32) *writer {
 		w := &writer{base: base, linked: map[digest]bool{digestOf(here.String()): true}, furniture: furniture, without: without}
 		w.children(n)
-		return w.out
+		return w
 	}
 	content, around := cmp.Or(t.best, t.root), 0
 	if t.best != nil {
 		rest := render(t.root, t.best, t.root.prose/2)
-		if around = rest.Len(); around > 0 && around <= maxAround && t.best.rank < declaredMain {
+		if around = rest.out.Len(); around > 0 && around <= maxAround && len(rest.linked) <= 1+maxLinksAround && t.best.rank < declaredMain {
 			content, around = t.root, 0
 		}
 	}
-	text := render(content, nil, content.prose/2)
+	text := render(content, nil, content.prose/2).out
 	if text.Len() == 0 { // a page of nothing but navigation
-		text, around = render(t.root, nil, -1), 0
+		text, around = render(t.root, nil, -1).out, 0
 	}
 	var title writer
 	title.words(t.title)
@@ -156,7 +156,11 @@ func (w *writer) node(n *node) {
 		w.pointer("frame", n.text)
 	case tag == "meta":
 		w.pointer("redirects to", n.text)
-	case in(" input select textarea ", tag):
+	case tag == "button" && w.inline == 0: // within a heading, it is the title of a part that folds
+		w.space = true
+		w.oneLine(n, "[", "]")
+		w.space = true
+	case in(" input option textarea ", tag):
 		w.field(n)
 	case tag == "a":
 		w.link(n)
@@ -253,9 +257,9 @@ func (w *writer) listing(n *node) {
 	var gather func(*node)
 	gather = func(n *node) {
 		for child := n.first; child != nil; child = child.next {
-			if child.tag == "" {
+			if child.tag == "" || child.tag == "input" && !child.hidden {
 				raw.WriteString(child.text)
-			} else if !child.hidden {
+			} else if !child.hidden && child.tag != "button" { // which copies the listing
 				gather(child)
 			}
 			another := child.tag == "code" && child.next != nil && child.next.tag == "code"

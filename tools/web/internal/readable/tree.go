@@ -40,8 +40,8 @@ type node struct {
 	hidden, furniture bool
 	// layout is set when it holds what a cell of a table of data would not.
 	layout bool
-	// chosen is a ticked box, or a selected option.
-	chosen bool
+	// chosen is a ticked box or a selected option. multiple and disabled are as in HTML.
+	chosen, multiple, disabled bool
 }
 
 type tree struct {
@@ -75,7 +75,7 @@ const (
 	headings = " h1 h2 h3 h4 h5 h6 "
 	blocks   = headings + "address article aside blockquote caption center details dialog dl fieldset figcaption figure footer form header " +
 		"hr main nav ol p pre section summary table ul div li dt dd tr legend "
-	unseen    = " script style template svg iframe noembed noframes button datalist audio video canvas object annotation rp "
+	unseen    = " script style template svg iframe noembed noframes datalist audio video canvas object annotation rp "
 	furniture = " nav navbar navigation navheader navfooter navpath nav-panel menu sidebar sphinxsidebar breadcrumb breadcrumbs footer toc " +
 		"headerlink copiable-link mw-editsection cookie-banner cookie-notice cookie-consent skip-link sr-only advert advertisement "
 )
@@ -110,9 +110,6 @@ func parse(source string, scripted bool) *tree {
 				z.NextIsNotRawText()
 			}
 			n := &node{tag: tag, hidden: in(unseen, tag) || tag == "noscript" && scripted}
-			if tag == "button" && in(headings, t.open[len(t.open)-1].tag) { // the title of a part that folds
-				n.hidden = false
-			}
 			t.describe(n, z.Tokenizer)
 			t.start(n, empty)
 		}
@@ -147,8 +144,12 @@ func (t *tree) describe(n *node, z *html.Tokenizer) {
 			kind = strings.ToLower(value)
 		case "checked", "selected":
 			n.chosen = true
-		case "href", "alt", "start", "src", "value":
-			if pair := n.tag + "." + key; in(" a.href img.alt ol.start frame.src input.value ", pair) {
+		case "multiple":
+			n.multiple = true
+		case "disabled":
+			n.disabled = true
+		case "href", "alt", "start", "src", "value", "label":
+			if pair := n.tag + "." + key; in(" a.href img.alt ol.start frame.src input.value option.label ", pair) {
 				n.text = value
 			} else if pair == "base.href" && t.base == "" {
 				t.base = value
@@ -232,7 +233,7 @@ func (t *tree) end(tag string) {
 	switch {
 	case in(headings, tag):
 		t.close(headings, " table ")
-	case in(blocks+"td th tbody thead tfoot a select textarea"+unseen, tag):
+	case in(blocks+"td th tbody thead tfoot a button select textarea"+unseen, tag):
 		t.close(" "+tag+" ", " table ")
 	default: // a stray </b> ends no list or listing
 		t.close(" "+tag+" ", " table pre ul ol ")
@@ -256,11 +257,14 @@ func (t *tree) measure(n *node, inLink, inContent bool) {
 	if n.tag == "" && !inLink {
 		n.prose = int32(len(strings.TrimSpace(n.text)))
 	}
+	if n.tag == "select" {
+		keepSelected(n)
+	}
 	// An article's own header has its title, and its asides are its notes.
 	n.furniture = n.furniture || !inContent && in(" header footer aside ", n.tag)
 	for child := n.first; child != nil; child = child.next {
 		if !child.hidden {
-			t.measure(child, inLink || n.tag == "a" && n.text != "" || n.tag == "select", inContent || n.rank > 1 || n.tag == "section")
+			t.measure(child, inLink || n.tag == "a" && n.text != "", inContent || n.rank > 1 || n.tag == "section")
 			n.prose += child.prose
 			n.layout = n.layout || child.layout || in(headings+"table pre ", child.tag)
 		}
@@ -269,15 +273,17 @@ func (t *tree) measure(n *node, inLink, inContent bool) {
 
 // choose finds the main content. An article among many, or a "content" that has
 // little of the page's prose, is not it.
-func (t *tree) choose(n *node) {
+func (t *tree) choose(n *node) (within bool) {
 	for child := n.first; child != nil; child = child.next {
 		if child.hidden {
 			continue
 		}
 		share := 100 * int64(child.prose) / int64(max(t.root.prose, 1))
 		if enough := [...]int64{101, 75, 65, 10}[child.rank]; share >= enough && (t.best == nil || child.rank > t.best.rank) {
-			t.best = child
+			t.best, within = child, true
 		}
-		t.choose(child)
+		within = t.choose(child) || within
 	}
+	n.layout = n.layout || within && n.tag == "table"
+	return within
 }
