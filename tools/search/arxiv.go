@@ -1,10 +1,8 @@
 package search
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/xml"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -19,8 +17,6 @@ const (
 	maxSummary = 2000 // arXiv's own limit is 1920
 	maxAuthors = 10
 	maxLinks   = 5
-	// maxTags bounds the memory that decoding a feed takes.
-	maxTags = 100_000
 )
 
 type arxiv struct{ *endpoint.Endpoint }
@@ -42,26 +38,6 @@ type paper struct {
 	Links       []string `json:"links"`
 }
 
-type atomFeed struct {
-	XMLName xml.Name    `xml:"http://www.w3.org/2005/Atom feed"`
-	Title   string      `xml:"title"`
-	Updated string      `xml:"updated"`
-	Total   int         `xml:"totalResults"`
-	Entries []atomEntry `xml:"entry"`
-}
-
-type atomEntry struct {
-	ID        string   `xml:"id"`
-	Title     string   `xml:"title"`
-	Summary   string   `xml:"summary"`
-	Published string   `xml:"published"`
-	Updated   string   `xml:"updated"`
-	Authors   []string `xml:"author>name"`
-	Links     []struct {
-		Href string `xml:"href,attr"`
-	} `xml:"link"`
-}
-
 func (a arxiv) search(ctx context.Context, args arguments) (feed, error) {
 	query := arxivQuery(args.Query)
 	if query == "" {
@@ -77,8 +53,7 @@ func (a arxiv) search(ctx context.Context, args arguments) (feed, error) {
 }
 
 func (a arxiv) read(answer endpoint.Answer, count int) (feed, error) {
-	var atom atomFeed
-	readable := bytes.Count(answer.Body, []byte("<")) <= maxTags && xml.Unmarshal(answer.Body, &atom) == nil
+	atom, readable := readAtom(answer.Body)
 	switch {
 	case len(atom.Entries) == 1 && strings.Contains(atom.Entries[0].ID, "/api/errors"):
 		return feed{}, a.Refusal(answer, atom.Entries[0].Summary)
@@ -108,7 +83,7 @@ func (e atomEntry) paper() paper {
 		p.Authors = append(p.Authors, endpoint.Line(name, maxTitle))
 	}
 	for _, link := range e.Links[:min(len(e.Links), maxLinks)] {
-		if address := webLink(link.Href); address != "" {
+		if address := webLink(link); address != "" {
 			p.Links = append(p.Links, address)
 		}
 	}
