@@ -51,12 +51,22 @@ async function edgeclaw(request, parameters) {
   const nameOf = e => labelOf(e) || tidy(e.matches('input[type=button],input[type=submit],input[type=reset]') ? e.value || e.type
     : e.matches('input,select,textarea') ? e.placeholder : textOf(e)) || tidy(e.alt || e.title || e.querySelector('img')?.alt);
 
-  /** @type {(elements: Element[], describe: (e: Element) => ?string, wanted: string) => Element[]} whole matches, or else partial ones */
+  /** @type {(text: ?string) => string} without the signs and icons round it */
+  const fold = text => tidy(text, Infinity).toLowerCase().replace(/^[^\p{L}\p{N}+\-]+(?=.*[\p{L}\p{N}])|(?<=[\p{L}\p{N}])[\s:*….]+$/gu, '');
+  /** @type {(text: string, part: string) => boolean} so that Lock is not in Unlock, nor Zone 1 in Zone 12 */
+  const hasWords = (text, part) => {
+    const splitsWord = (/** @type {number} */ at) => at > 0 && /^[\p{Ll}\p{N}]{2}/u.test(text.slice(at - 1, at + 1));
+    for (let at = part ? text.indexOf(part) : -1; at >= 0; at = text.indexOf(part, at + 1)) {
+      if (!splitsWord(at) && !splitsWord(at + part.length)) return true;
+    }
+    return false;
+  };
+  /** @type {(elements: Element[], describe: (e: Element) => ?string, wanted: string) => Element[]} whole matches, or else those with its words */
   const named = (elements, describe, wanted) => {
     wanted = tidy(wanted).toLowerCase();
     const texts = elements.map(e => tidy(describe(e), Infinity).toLowerCase());
     const whole = elements.filter((_, i) => wanted && texts[i] === wanted);
-    return whole.length ? whole : elements.filter((_, i) => wanted && texts[i].includes(wanted));
+    return whole.length ? whole : elements.filter((_, i) => hasWords(texts[i], wanted));
   };
   /** @type {(text: string) => Element[]} the innermost elements with a text, controls first */
   const withText = text => {
@@ -84,22 +94,36 @@ async function edgeclaw(request, parameters) {
       return []; // it may still be a control's text
     }
   };
+  /** @type {(e: Element) => boolean} A styled switch hides its input, and shows the label. */
+  const shown = e => visible(e) || e.matches('[type=checkbox],[type=radio]') && [...e.labels ?? []].some(visible);
   /** @type {() => Element[]} */
-  const shownControls = () => all().filter(e => controls.test(roleOf(e)) && visible(e));
+  const allControls = () => all().filter(e => controls.test(roleOf(e)) && e.type !== 'hidden');
+  /** @type {(name: string) => Element[]} */
+  const controlsCalled = name => {
+    const wanted = tidy(name).toLowerCase(), list = wanted ? allControls() : [];
+    const exact = list.filter(e => nameOf(e).toLowerCase() === wanted);
+    return exact.length ? exact : list.filter(e => fold(nameOf(e)) === wanted);
+  };
   /** @type {(locator: Locator) => Element[]} matches, and the controls with that very name */
   const candidates = locator => {
-    const found = matches(locator), wanted = tidy(locator.value).toLowerCase();
+    const found = matches(locator);
     // CSS would take the label "Title" for <title>.
     const isLabel = /^[A-Z][a-z]+( [A-Za-z]+)*$/.test(locator.value.trim());
     if (locator.by || !isLabel && found.some(visible)) return found;
-    return [...shownControls().filter(e => wanted && nameOf(e).toLowerCase() === wanted), ...found];
+    return [...controlsCalled(locator.value), ...found];
   };
-  /** @type {(locator: Locator) => Element} */
+  /** @type {(locator: Locator) => Element} A name is never guessed at, since the button may be a pump's. */
   const find = locator => {
-    let found = candidates(locator);
-    if (!found.length && !locator.by) found = named(shownControls(), nameOf, locator.value);
-    return found.find(visible) ?? found[0] ?? fail('not_found', `nothing on the page matches ${JSON.stringify(tidy(locator.value))}`,
-      /^@e\d/.test(locator.value) ? 'a reference lasts until the page changes; take a new browser_snapshot' : lookAgain);
+    const found = candidates(locator), quoted = JSON.stringify(tidy(locator.value)), wanted = fold(locator.value);
+    const namesakes = locator.by ? [] : controlsCalled(locator.value).filter(e => shown(e) && found.includes(e));
+    if (namesakes.some(e => e.href ? e.href !== namesakes[0].href : !e.contains(namesakes[0]) && !namesakes[0].contains(e))) {
+      fail('invalid_args', `${namesakes.length} controls are called ${quoted}`, 'give a reference from browser_snapshot, or CSS');
+    }
+    if (found.length) return found.find(shown) ?? found[0];
+    const near = allControls().filter(shown).map(nameOf).filter(name => wanted && name.length < 60 && fold(name).includes(wanted)).slice(0, 5);
+    return fail('not_found', `nothing on the page matches ${quoted}`, /^@e\d/.test(locator.value)
+      ? 'a reference lasts until the page changes; take a new browser_snapshot'
+      : near.length ? `did you mean ${near.map(name => JSON.stringify(name)).join(' or ')}?` : lookAgain);
   };
   /** @type {(e: Element) => Element} */
   const usable = e => {
@@ -187,12 +211,14 @@ async function edgeclaw(request, parameters) {
       const found = find(element), e = usable(found.control ?? found);
       e.focus();
       if (e.matches('select,input:is([type=date],[type=time],[type=datetime-local],[type=month],[type=week],[type=range],[type=color])')) {
-        const options = [...e.options ?? []], before = e.value;
-        e.value = (options.find(o => o.value === text) ?? named(options, o => o.text, text)[0])?.value ?? text;
-        if (e.options ? e.selectedIndex < 0 : e.value !== text.toLowerCase() && e.value !== text) {
-          e.value = before;
+        const options = [...e.options ?? []].filter(o => !o.matches(':disabled')), before = e.value, similar = named(options, o => o.label, text);
+        const option = options.find(o => tidy(o.label) === tidy(text)) ?? options.find(o => o.value === text) ?? (similar.length === 1 ? similar[0] : null);
+        if (option) e.selectedIndex = option.index;
+        if (!e.options) e.value = text;
+        if (e.options ? !option : e.value !== text.toLowerCase() && e.value !== text) {
+          if (!e.options) e.value = before;
           fail('invalid_args', `that <${e.localName}> does not take ${JSON.stringify(tidy(text))}`,
-            e.options ? `it has ${tidy(options.map(o => o.text).join(', '), 1000)}` : `give a ${e.type} as HTML writes it, within the field's bounds`);
+            e.options ? `it has ${tidy(options.map(o => o.label).join(', '), 1000)}` : `give a ${e.type} as HTML writes it, within the field's bounds`);
         }
         for (const type of ['input', 'change']) e.dispatchEvent(new Event(type, {bubbles: true}));
         return true;
@@ -214,7 +240,7 @@ async function edgeclaw(request, parameters) {
         if (text.length > maxText || depth && level >= depth) return;
         const bullet = '  '.repeat(level) + '- ';
         if (node.nodeType === Node.TEXT_NODE && !interactive && tidy(node.data)) text += `${bullet}text ${JSON.stringify(tidy(node.data, 1000))}\n`;
-        if (!(node instanceof Element) || !node.checkVisibility({visibilityProperty: true}) && getComputedStyle(node).display !== 'contents') return;
+        if (!(node instanceof Element) || !node.checkVisibility({visibilityProperty: true}) && !shown(node) && getComputedStyle(node).display !== 'contents') return;
         const role = roleOf(node), control = controls.test(role), leaf = control || role === 'heading' || role === 'img';
         const frame = role === 'iframe' && /^http/.test(node.src) && node.src.slice(0, 2000);
         const listed = control || frame || !interactive && (role || !compact);

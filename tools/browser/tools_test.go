@@ -172,6 +172,27 @@ func TestALabelIsASelectorEverywhere(t *testing.T) {
 	u.act("is_visible", "selector", "table").has("visible", false)
 }
 
+func TestANameIsNeverGuessedAt(t *testing.T) {
+	u := onLocal(t)
+	u.open(`<script>onclick = event => { document.title += '.' + event.target.textContent }</script><button hidden>Lock</button><button>Unlock</button>
+		<button>Factory reset</button><button>Zone 12</button><button>Delete</button><button>Delete</button><button>▶ Run…</button>
+		<label>Zone: <select id=s><option value=2>1<option value=1>2<option disabled>9</select></label>
+		<label><input id=c type=checkbox hidden><span>Switch</span></label>`)
+	u.fails(tools.Failed, "hidden", "browser_click", "selector", "Lock")
+	u.fails(tools.NotFound, `did you mean "Factory reset"?`, "browser_click", "selector", "Reset")
+	u.fails(tools.NotFound, "nothing", "browser_click", "selector", "text=one 12")
+	u.fails(tools.NotFound, "nothing", "browser_click", "selector", "◀ Run")
+	u.fails(tools.InvalidArgs, "2 controls", "browser_click", "selector", "Delete")
+	u.fails(tools.InvalidArgs, "it has 1, 2", "browser_type", "selector", "Zone", "text", "9")
+	u.do("browser_click", "selector", "run").has("title", ".▶ Run…")
+	u.do("browser_type", "selector", "Zone", "text", "2")
+	u.do("browser_click", "selector", "Switch")
+	u.holds("[s.selectedIndex, c.checked]", "[1 true]")
+	if snapshot := u.do("browser_snapshot").result["snapshot"].(string); !strings.Contains(snapshot, `checkbox "Switch"`) {
+		u.Errorf("the snapshot is %s", snapshot)
+	}
+}
+
 func TestSweepFramesAreReadAndListed(t *testing.T) {
 	u, own, other := onLocal(t), page("<p>Uptime"), serving("http://other.example", "<p>Advert")
 	u.open(`<frameset cols=*,*><frame src="` + own + `"><frame src="` + other + `"></frameset>`)
