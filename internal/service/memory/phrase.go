@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -12,9 +13,26 @@ import (
 	"github.com/edgeclaw/edgeclaw/tools"
 )
 
+// contains goes by whole words, or GPIO1 would have the memory of GPIO17 deleted.
 func (r record) contains(phrase string) bool {
 	fold := func(text string) string { return strings.Join(strings.Fields(strings.ToLower(text)), " ") }
-	return strings.Contains(fold(r.valueText()), fold(phrase))
+	text, phrase := fold(r.valueText()), fold(phrase)
+	for from := 0; from <= len(text); from++ {
+		at := strings.Index(text[from:], phrase)
+		if at < 0 {
+			break
+		}
+		if from += at; !splitsWord(text, from) && !splitsWord(text, from+len(phrase)) {
+			return true
+		}
+	}
+	return false
+}
+
+// splitsWord takes text in lower case. Scripts with no case may have no spaces either.
+func splitsWord(text string, at int) bool {
+	inWord := func(r rune, _ int) bool { return unicode.IsLower(r) || unicode.IsDigit(r) }
+	return inWord(utf8.DecodeLastRuneInString(text[:at])) && inWord(utf8.DecodeRuneInString(text[at:]))
 }
 
 // byPhrase refuses to choose among several, since the choice is of what to delete.

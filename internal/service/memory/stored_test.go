@@ -36,6 +36,14 @@ func TestNoVectorLooksLikeGarbledJSON(t *testing.T) {
 	}
 }
 
+func TestAPhraseIsWholeWords(t *testing.T) {
+	for phrase, want := range map[string]bool{"GPIO1": false, "on GPIO": false, "lay": false, "GPIO17": true, "relay on": true, "GPIO2": true, "水泵": true} {
+		if got := (record{Value: []byte(`"Relay on GPIO17, not GPIO27 or GPIO2. 打开水泵了"`)}).contains(phrase); got != want {
+			t.Errorf("%q gave %v", phrase, got)
+		}
+	}
+}
+
 func TestAPhraseIsFoundHoweverItsMemoryIsEncoded(t *testing.T) {
 	for value, phrase := range map[string]string{
 		`"Two\nLines"`: "two lines", `"caf\u00e9 \u0041"`: "CAFÉ a", `"ÄRGER <b> \"x\""`: `ärger <b> "x"`, `{"pin":17,"on":true}`: "true pin 17", `"a\/b"`: "a/b", `"?!"`: "?!",
