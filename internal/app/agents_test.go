@@ -83,6 +83,7 @@ func TestAKillStopsTheTurnAndForgets(t *testing.T) {
 	}
 	c.ok("session_list", `{}`, "!agent:a")
 	c.ok("agent_list", `{}`, `"status":"killed"`, "killed_at")
+	c.ok("agent_spawn", `{"agent_id": "namesake", "name": "A"}`)
 	c.ok("agent_kill", `{"agent_id": "a"}`, `"killed":false`)
 	c.fails("agent_send", sendArguments("a", "hello"), tools.NotFound, "was killed")
 

@@ -122,6 +122,8 @@ func (s *Service) resolve(who tools.Principal, wanted string) (record, error) {
 		hasID := strings.EqualFold(r.idFor(who), wanted)
 		hasName := r.idFor(who) == r.ID && strings.EqualFold(r.Name, wanted)
 		switch {
+		case r.idFor(who) == wanted: // a killed agent's id must not pass for the name of another
+			return r, nil
 		case !r.running() && (hasID || hasName):
 			killed = &r
 		case hasID:
