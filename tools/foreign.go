@@ -189,6 +189,11 @@ func (p *parameters) inArgumentTerms(complaint string) error {
 	for strings.HasPrefix(complaint, "validating ") {
 		place, complaint, _ = strings.Cut(strings.TrimPrefix(complaint, "validating "), ": ")
 	}
+	// Of a choice, such as Python's Optional[int], the first is what was most likely meant.
+	if _, first, isChoice := strings.Cut(complaint, "]:\nvalidating "); isChoice && strings.HasPrefix(complaint, "anyOf: ") {
+		first, _, _ = strings.Cut(first, "\n")
+		_, complaint, _ = strings.Cut(first, ": ")
+	}
 	complaint = p.inDecimals(place, complaint)
 	if path, ok := strings.CutPrefix(place, "/properties/"); ok {
 		return Errorf(InvalidArgs, "argument %s: %s", names.Quote(strings.ReplaceAll(path, "/properties/", ".")), complaint)

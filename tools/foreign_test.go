@@ -35,6 +35,7 @@ func TestASchemaGivenAtRunTimeJudgesTheArguments(t *testing.T) {
 		{pumpSchema, `{"n": 1, "list": {"v": "x"}}`, `echo: argument "list.v": type: x has type "string", want "integer"`},
 		{pumpSchema, `{"n": 1, "pattern": "b"}`, `does not match`},
 		{pumpSchema, `{"n": "seven"}`, `want "integer"`},
+		{pumpSchema, `{"n": 1, "on": "x"}`, `argument "on": type: x has type "string", want "boolean"`},
 		{pumpSchema, `{}`, `argument "n" is missing`},
 		{pumpSchema, `{"n": 1, "lst": {}}`, `unknown argument "lst"`},
 		{`{"properties": {"e": {"enum": [1, 2]}, "f": {"enum": [1, "2"]}}}`, `{"e": "1", "f": "2"}`, `{"e":1,"f":"2"}`},

@@ -72,6 +72,7 @@ func (c *cli) printHelp(tool tools.Info) error {
 			Type        any
 			Description string
 			Enum        []any
+			AnyOf       []struct{ Type any }
 			Default     json.RawMessage
 		}
 	}
@@ -93,7 +94,11 @@ func (c *cli) printHelp(tool tools.Info) error {
 		} else if property.Default != nil {
 			note = "default " + string(property.Default)
 		}
-		rows.add("  "+name, cmp.Or(alternatives(property.Enum), alternatives(property.Type), "any"), note, property.Description)
+		var types []any
+		for _, choice := range property.AnyOf {
+			types = append(types, cmp.Or(alternatives(choice.Type), "any"))
+		}
+		rows.add("  "+name, cmp.Or(alternatives(property.Enum), alternatives(property.Type), alternatives(types), "any"), note, property.Description)
 	}
 	if len(rows) > 0 {
 		fmt.Fprintln(&c.out, "\nArguments:")

@@ -160,7 +160,8 @@ func (s *story) invite() error {
 	}
 	edgeclaw := "EDGECLAW_HOME=" + quote(s.folder) + " " + quote(program)
 	s.say(fmt.Sprintf(`
-Still running; Ctrl-C ends it. In another terminal, try:
+Still running. Ctrl-C ends it and removes its folder, and so does SIGHUP: it keeps
+this config. In another terminal, try:
 
   %[1]s call gpio_write pin=D13 value=1 for_ms=2000
   %[1]s peripheral flash %[2]s --expect blink

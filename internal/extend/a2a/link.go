@@ -144,6 +144,9 @@ func (l *link) masked(body []byte) []byte {
 // failure describes an HTTP status that is no success.
 func (r response) failure(said string) *tools.Error {
 	code, hint := tools.Failed, "check the URL with a2a_discover"
+	if said != "" { // so it was an agent that answered
+		hint = "check the request; a task that has ended takes no message and no cancel"
+	}
 	switch {
 	case r.wantsLogin():
 		code, hint = tools.Denied, "give a valid token under [[a2a.agents]], with a url that covers this one"
